@@ -1,0 +1,85 @@
+"""An entity-component-system framework for 3D swarms.
+
+Each name is imported on first use, so that a program pays only for what it touches.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ecs_swarm.components import Direction, Grid, Influence, Normal, Position, Velocity
+    from ecs_swarm.core.component import Component
+    from ecs_swarm.core.errors import InputError, RunError
+    from ecs_swarm.io.charts import plot
+    from ecs_swarm.io.checkpoint import load_checkpoint, save_checkpoint
+    from ecs_swarm.io.export import export
+    from ecs_swarm.runs.replaying import replay
+    from ecs_swarm.runs.running import resume, run
+    from ecs_swarm.runs.sweeping import sweep
+    from ecs_swarm.scene.loading import load_scene
+    from ecs_swarm.scene.scene import Scene
+    from ecs_swarm.simulation.particle import Particle
+    from ecs_swarm.simulation.perception import neighbors, survey
+    from ecs_swarm.simulation.swarm import Swarm
+    from ecs_swarm.simulation.system import Phase, SwarmName, System
+    from ecs_swarm.simulation.world import World
+
+__version__ = "1.0.0"
+__all__ = [
+    "Component",
+    "Direction",
+    "Grid",
+    "Influence",
+    "InputError",
+    "Normal",
+    "Particle",
+    "Phase",
+    "Position",
+    "RunError",
+    "Scene",
+    "Swarm",
+    "SwarmName",
+    "System",
+    "Velocity",
+    "World",
+    "export",
+    "load_checkpoint",
+    "load_scene",
+    "neighbors",
+    "plot",
+    "replay",
+    "resume",
+    "run",
+    "save_checkpoint",
+    "survey",
+    "sweep",
+]
+_HOMES = {
+    "components": ("Direction", "Grid", "Influence", "Normal", "Position", "Velocity"),
+    "core.component": ("Component",),
+    "core.errors": ("InputError", "RunError"),
+    "io.charts": ("plot",),
+    "io.checkpoint": ("load_checkpoint", "save_checkpoint"),
+    "io.export": ("export",),
+    "runs.replaying": ("replay",),
+    "runs.running": ("resume", "run"),
+    "runs.sweeping": ("sweep",),
+    "scene.loading": ("load_scene",),
+    "scene.scene": ("Scene",),
+    "simulation.particle": ("Particle",),
+    "simulation.perception": ("neighbors", "survey"),
+    "simulation.swarm": ("Swarm",),
+    "simulation.system": ("Phase", "SwarmName", "System"),
+    "simulation.world": ("World",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,56 @@
+"""What passes from the simulation to whoever draws it."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ecs_swarm.components.grid import Grid
+from ecs_swarm.components.shapes import Shape
+from ecs_swarm.components.traits import Traits
+from ecs_swarm.core.arrays import Array
+
+
+def _no_vectors() -> Array:
+    return np.empty((0, 3), np.float32)
+
+
+@dataclass
+class Mesh:
+    """A swarm's instance data: a copy, so that it can be drawn while the next tick runs."""
+
+    name: str
+    traits: Traits
+    tick: int = 0
+    ids: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    position: Array = field(default_factory=_no_vectors)
+    heading: Array = field(default_factory=_no_vectors)
+    #: At right angles to the heading: a triangle's `Normal`, or an animal's back (0: upright).
+    across: Array = field(default_factory=_no_vectors)
+    #: The quantity to colour by, if it is a number and the swarm has it.
+    value: Array | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One picture's worth of a world."""
+
+    tick: int
+    grid: Grid
+    meshes: list[Mesh]
+    solids: list[Shape]
+    color_by: str
+
+
+class Renderer(Protocol):
+    """Set `world.renderer` to one of these, and MeshBuild and GLRender will feed it."""
+
+    #: False to skip the coming tick's frame. It must not change during a tick.
+    wants_frame: bool
+
+    @property
+    def color_by(self) -> str:
+        """ "swarm", "heading", "speed", "density" or the name of a scalar component."""
+
+    def draw(self, frame: Frame) -> None:
+        """Take a frame. Its arrays are reused for the next one that is wanted."""

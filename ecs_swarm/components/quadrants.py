@@ -1,0 +1,79 @@
+"""Which quadrant each particle of a swarm is in."""
+
+from math import prod
+
+import numpy as np
+
+from ecs_swarm import kernels
+from ecs_swarm.components.grid import Grid
+from ecs_swarm.core.arrays import Array, Scratch
+
+#: With more quadrants per particle than this, listing the occupied ones beats listing them all.
+SPARSE = 4
+
+
+class Quadrants:
+    """A swarm's registration: a list of quadrants, and each particle's `slot` in that list.
+
+    So `counts[slot]` is the crowd around each particle. The list holds every occupied quadrant,
+    and in a well-filled grid the empty ones too.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        #: (n,) each particle's index into the per-quadrant arrays.
+        self.slot: Array = np.empty(0, np.int32)
+        #: (m,) each listed quadrant's index in the whole grid, in C order.
+        self.cells: Array = np.empty(0, np.int32)
+        #: False once the registration is out of date.
+        self.current = False
+        #: Whatever systems remember about the listed quadrants. A new list clears it.
+        self.notes: dict[str, object] = {}
+        self._scratch = Scratch()
+        self._counts: Array | None = None
+
+    def register(self, position: Array) -> None:
+        """Forget the last registration, and bin these positions."""
+        count, total = len(position), prod(self.grid.size)
+        self.slot = self._scratch("slot", (count,), np.int32)
+        kernels.threads.by_rows(kernels.quadrants.locate, (self.slot, position), self.grid.geometry)
+        if total > SPARSE * count:
+            cells = self._scratch("cells", (count,), np.int32)
+            table = self._scratch("table", (2 << count.bit_length(),), np.int32)
+            self.cells = cells[: kernels.quadrants.compact(self.slot, cells, table)]
+            self.notes.clear()
+        elif len(self.cells) != total or self.cells.base is not None:
+            self.cells = np.arange(total, dtype=np.int32)
+            self.notes.clear()
+        self.current, self._counts = True, None
+
+    @property
+    def counts(self) -> Array:
+        """(m,) how many particles each listed quadrant holds."""
+        if self._counts is None:
+            self._counts = self.table("counts", (), np.int32)
+            kernels.quadrants.tally(self.slot, self._counts)
+        return self._counts
+
+    @property
+    def coordinates(self) -> Array:
+        """(m, 3) each listed quadrant's q, the floor of the positions in it."""
+        index = np.stack(np.unravel_index(self.cells, self.grid.size), axis=1)
+        return index - np.array(self.grid.size) // 2
+
+    def sum(self, values: Array) -> Array:
+        """Add up per-particle values for each listed quadrant, in float64."""
+        return sum_by(self.slot, values, len(self.cells))
+
+    def table(self, name: str, row: tuple[int, ...], dtype: type = np.float32) -> Array:
+        """Working memory with a row for each listed quadrant, reused from tick to tick."""
+        listed = self.cells if self.cells.base is None else self.cells.base
+        return self._scratch(name, (len(listed), *row), dtype)[: len(self.cells)]
+
+
+def sum_by(group: Array, values: Array, groups: int) -> Array:
+    """Add up the rows of `values` that share a number in `group`."""
+    values = np.asarray(values)
+    columns = values.reshape(len(values), prod(values.shape[1:])).T
+    sums = np.stack([np.bincount(group, column, groups) for column in columns], axis=1)
+    return sums.reshape(groups, *values.shape[1:])

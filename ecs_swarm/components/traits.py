@@ -1,0 +1,35 @@
+"""What all particles of a swarm have in common."""
+
+from typing import Literal
+
+from pydantic import field_validator
+
+from ecs_swarm.components.shapes import Region
+from ecs_swarm.core.settings import HUGE, Settings, Vector, setting
+
+Body = Literal["fish", "bird", "triangle", "point"]
+
+
+class Traits(Settings):
+    """How a swarm's particles move, start and look."""
+
+    speed: float = setting(0.1, ge=0, le=HUGE, unit="quadrants/tick", about="The cruising speed.")
+    length: float = setting(0.3, gt=0, le=HUGE, unit="quadrants", about="The drawn body's length.")
+    max_turn_deg: float | None = setting(
+        None, ge=0, le=180, unit="degrees/tick", about="The sharpest turn. Default: no limit."
+    )
+    spawn: Region | None = setting(None, about="Where particles start. Default: the whole grid.")
+    heading: Vector | None = setting(
+        None, unit="direction", about="The way that all start out. Default: each at random."
+    )
+    shape: Body = setting("fish", about="The drawn body.")
+    color: str | None = setting(
+        None, pattern=r"^#[0-9a-fA-F]{6}$", about="Written as #rrggbb. Default: from the theme."
+    )
+
+    @field_validator("heading")
+    @classmethod
+    def _points_somewhere(cls, heading: Vector | None) -> Vector | None:
+        if heading is not None and not any(heading):
+            raise ValueError("points nowhere: write a direction such as [1, 0, 0]")
+        return heading

@@ -1,0 +1,29 @@
+"""Array types and reusable working memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+class Scratch:
+    """Named arrays that outlive a tick, so that a steady tick allocates nothing large."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, Array] = {}
+
+    def __call__(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+        """An array with arbitrary contents, valid until the next call with this name."""
+        array = self._arrays.get(name)
+        if array is None or array.shape != shape:
+            array = self._arrays[name] = np.empty(shape, dtype)
+        return array
+
+
+def unit(vectors: Array) -> Array:
+    """Scale each row to length 1. A row of zeros stays zero."""
+    length = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    scaled: Array = vectors / np.where(length > 0, length, 1)
+    return scaled

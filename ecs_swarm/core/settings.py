@@ -1,0 +1,69 @@
+"""The base of everything that a scene file configures."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic_core import PydanticUndefined
+
+#: The bound on lengths, speeds and weights. It keeps their products far from float32's overflow.
+HUGE = 1e6
+
+Coordinate = Annotated[float, Field(ge=-HUGE, le=HUGE)]
+Vector = tuple[Coordinate, Coordinate, Coordinate]
+
+
+class Thousands(float):
+    """A number written like 10.000, which is ten thousand in much of the world."""
+
+
+def setting(default: Any = PydanticUndefined, *, about: str, unit: str = "", **bounds: Any) -> Any:
+    """A field with what the schema, the reference and the sliders need to know."""
+    extra: Any = {"unit": unit} if unit else None
+    return Field(default, description=about, json_schema_extra=extra, **bounds)
+
+
+def leaf_types(annotation: Any) -> Iterator[Any]:
+    """The types at the bottom of nested unions and containers."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        yield from map(type, arguments)
+    elif arguments:
+        for argument in arguments[:1] if origin is Annotated else arguments:
+            yield from leaf_types(argument)
+    elif annotation not in (type(None), ...):
+        yield annotation
+
+
+class Settings(BaseModel):
+    """Validated when made and on assignment, with no unknown keys and no NaN."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_assignment=True,
+        validate_default=True,
+        defer_build=True,  # a run pays only for the models that it uses
+    )
+
+    @classmethod
+    @cache
+    def _leaf_types(cls, field: str) -> frozenset[Any]:
+        return frozenset(leaf_types(cls.model_fields[field].annotation))
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _numbers_are_unambiguous(cls, value: Any, info: ValidationInfo) -> Any:
+        """Pydantic alone would read true as 1, and "1.000" as 1."""
+        expected = cls._leaf_types(str(info.field_name))
+        if expected <= {int, float}:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(item, bool):
+                    raise ValueError("write a number, not true or false")
+                if isinstance(item, str):
+                    comma = ", and with a decimal point, not a decimal comma" * ("," in item)
+                    raise ValueError(f"write a number, without quotes{comma}")
+                if isinstance(item, Thousands) and expected == {int}:
+                    raise ValueError(f"{item:.3f} is ambiguous: write it with no thousands mark")
+        return value

@@ -1,0 +1,42 @@
+"""The tuned loops: arrays in, arrays out.
+
+Submodules load on first use, as in `kernels.motion.move`, so that reading or checking a scene
+never imports numba.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ecs_swarm.kernels import (
+        cells,
+        forces,
+        metrics,
+        motion,
+        pose,
+        quadrants,
+        solids,
+        survey,
+        threads,
+        tree,
+    )
+
+__all__ = [
+    "cells",
+    "forces",
+    "metrics",
+    "motion",
+    "pose",
+    "quadrants",
+    "solids",
+    "survey",
+    "threads",
+    "tree",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in __all__:
+        raise AttributeError(name)
+    return import_module(f"{__name__}.{name}")
