@@ -1,0 +1,1 @@
+"""Worlds, swarms, particles and systems: the ECS as its users see it."""

@@ -1,0 +1,40 @@
+"""A handle on one particle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ecs_swarm.core.errors import NotFound
+
+if TYPE_CHECKING:
+    from ecs_swarm.simulation.swarm import Kind, Swarm
+
+
+@dataclass(frozen=True)
+class Particle:
+    """An entity: an id that finds its row, however the rows around it come and go."""
+
+    swarm: Swarm
+    id: int
+
+    @property
+    def alive(self) -> bool:
+        return bool(self.swarm._table.rows_of(np.array([self.id]))[0] >= 0)
+
+    def __getitem__(self, kind: Kind) -> Any:
+        return self.swarm[kind][self._row()]
+
+    def __setitem__(self, kind: Kind, value: ArrayLike) -> None:
+        self.swarm[kind][self._row()] = value
+
+    def despawn(self) -> None:
+        self.swarm.despawn(self.id)
+
+    def _row(self) -> int:
+        if not self.alive:
+            raise NotFound(f"particle {self.id} of swarm {self.swarm.name!r} is not alive")
+        return int(self.swarm.ids.searchsorted(self.id))

@@ -1,0 +1,71 @@
+"""Lets a plain `esper.Processor` serve as a system."""
+
+import inspect
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import esper
+from pydantic import create_model
+
+from ecs_swarm.simulation.system import System
+
+if TYPE_CHECKING:
+    from ecs_swarm.simulation.world import World
+
+
+class PlainProcessor(System):
+    """Runs a processor, made on first use from this system's fields."""
+
+    processor_class: ClassVar[type[esper.Processor]]
+    _processor: esper.Processor | None = None
+
+    def process(self, world: "World") -> None:
+        if self._processor is None:
+            arguments = {name: value for name, value in self if name not in System.model_fields}
+            self._processor = self.processor_class(**arguments)
+        takes_world = bool(inspect.signature(self._processor.process).parameters)
+        self._processor.process(*[world] * takes_world)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in type(self).model_fields and name not in System.model_fields:
+            self._processor = None  # it took the old value when it was made
+
+
+def _adapter(kind: type[esper.Processor], fields: dict[str, Any]) -> type[PlainProcessor]:
+    adapter = create_model(
+        kind.__name__,
+        __base__=PlainProcessor,
+        __module__=kind.__module__,
+        __doc__=kind.__doc__,
+        **fields,
+    )
+    adapter.processor_class = kind
+    for option in ("phase", "adds", "replaces", "bursts"):
+        setattr(adapter, option, getattr(kind, option, getattr(System, option)))
+    return adapter
+
+
+@lru_cache(maxsize=256)
+def system_class(kind: type[esper.Processor]) -> type[System]:
+    """The class as a system. A plain processor's constructor arguments become its fields."""
+    if issubclass(kind, System):
+        return kind
+    fields = {}
+    for name, argument in inspect.signature(kind, eval_str=True).parameters.items():
+        if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
+            default = ... if argument.default is argument.empty else argument.default
+            guess = {bool: bool, int: float | int, float: float, str: str}.get(type(default), Any)
+            annotated = argument.annotation is not argument.empty
+            fields[name] = (argument.annotation if annotated else guess, default)
+    return _adapter(kind, fields)
+
+
+def as_system(processor: esper.Processor) -> System:
+    if isinstance(processor, System):
+        return processor
+    if not isinstance(processor, esper.Processor):
+        raise TypeError(f"{processor!r} is not a system: pass an instance, such as Movement()")
+    system = _adapter(type(processor), {})()
+    system._processor = processor
+    return system

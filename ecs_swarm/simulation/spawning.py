@@ -1,0 +1,96 @@
+"""The starting values of new particles."""
+
+from collections.abc import Callable, Sequence
+from operator import index
+
+import numpy as np
+
+from ecs_swarm.components.grid import MIDDLE, Grid
+from ecs_swarm.components.particle import Direction, Influence, Normal, Position, Velocity
+from ecs_swarm.components.shapes import Box, Shape
+from ecs_swarm.components.traits import Traits
+from ecs_swarm.core.arrays import Array, unit
+from ecs_swarm.core.component import Component
+from ecs_swarm.core.table import Rows
+
+MOST_PARTICLES = 50_000_000
+_BATCH = 2**17
+
+
+def newborns(
+    given: Sequence[Component],
+    count: int | None,
+    traits: Traits,
+    grid: Grid,
+    rng: np.random.Generator,
+) -> Rows:
+    """Fresh arrays for the components given, and for the essential ones left out."""
+    count = _how_many(given, count)
+    rows: Rows = {}
+    for component in given:
+        if not component.is_finite():
+            raise ValueError(f"{type(component).__name__} holds NaN or infinity")
+        shape = (count, *component.shape)
+        rows[type(component)] = np.array(np.broadcast_to(component.values, shape), order="C")
+
+    def vectors(make: Callable[[slice, int], Array]) -> Array:
+        """In batches, so that temporaries stay small beside the result."""
+        column = np.empty((count, 3), np.float32)
+        for start in range(0, count, _BATCH):
+            batch = slice(start, start + _BATCH)
+            column[batch] = make(batch, len(column[batch]))
+        return column
+
+    if Position not in rows:
+        rows[Position] = vectors(lambda _, n: _places(n, traits.spawn, grid, rng))
+    wanted = np.broadcast_to(rows.get(Direction, traits.heading or 0.0), (count, 3))
+    rows[Direction] = vectors(lambda batch, _: _headings(wanted[batch], grid, rng))
+    if Normal not in rows:
+        rows[Normal] = vectors(lambda batch, _: Normal.of(rows[Direction][batch]))
+    if Influence not in rows:
+        rows[Influence] = rows[Direction].copy()
+    if Velocity not in rows:
+        rows[Velocity] = np.full(count, traits.speed, np.float32)
+    return rows
+
+
+def _how_many(given: Sequence[Component], count: int | None) -> int:
+    for component in given:
+        if not isinstance(component, Component):
+            raise TypeError(
+                f"{component!r} is not a component's values: write Velocity([1.0]), or count=10"
+            )
+    lengths = {type(c).__name__: len(c) for c in given if c.values.shape != c.shape}
+    if count is not None:
+        lengths["count"] = index(count)
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} {length}" for name, length in lengths.items())
+        raise ValueError(f"the numbers of particles differ: {listed}")
+    count = next(iter(lengths.values()), 1)
+    if not 0 <= count <= MOST_PARTICLES:
+        raise ValueError(f"count must be from 0 to {MOST_PARTICLES:,}, not {count:,}")
+    return count
+
+
+def _places(count: int, region: Shape | None, grid: Grid, rng: np.random.Generator) -> Array:
+    """Uniform in the region, or in the part of it that a containing grid holds."""
+    region = region or Box(center=MIDDLE, size=grid.size)
+    points = region.sample(count, grid.free, rng)
+    if grid.boundary == "open":
+        return points
+    if grid.boundary == "wrap":
+        points = grid.low + (points - grid.low) % grid.size
+    for _ in range(100):
+        if not (outside := ((points < grid.low) | (points >= grid.high)).any(axis=1)).any():
+            break
+        points[outside] = region.sample(int(outside.sum()), grid.free, rng)
+    below_high = np.nextafter(grid.high.astype(np.float32), np.float32(0))
+    return points.clip(grid.low, below_high)
+
+
+def _headings(wanted: Array, grid: Grid, rng: np.random.Generator) -> Array:
+    """Unit headings off the flat axes. Those that point nowhere are drawn at random."""
+    headings = (wanted * grid.free).astype(float)
+    aimless = ~headings.any(axis=1)
+    headings[aimless] = rng.standard_normal((int(aimless.sum()), 3)) * grid.free
+    return unit(headings)

@@ -1,0 +1,40 @@
+"""The built-in systems. They use the plugin API and nothing more."""
+
+from ecs_swarm.systems.boids import Boids
+from ecs_swarm.systems.chase import Chase
+from ecs_swarm.systems.couzin import Couzin
+from ecs_swarm.systems.current import Current
+from ecs_swarm.systems.flee import Flee
+from ecs_swarm.systems.gl_render import GLRender
+from ecs_swarm.systems.influence_compute import InfluenceCompute
+from ecs_swarm.systems.lures import Goal, Repeller
+from ecs_swarm.systems.mesh_build import MeshBuild
+from ecs_swarm.systems.movement import Movement
+from ecs_swarm.systems.noise import Noise
+from ecs_swarm.systems.obstacles import Obstacles
+from ecs_swarm.systems.panic import Panic
+from ecs_swarm.systems.quadrant_registration import QuadrantRegistration
+from ecs_swarm.systems.steering import Steering
+from ecs_swarm.systems.vicsek import Vicsek
+from ecs_swarm.systems.vortex import Vortex
+
+__all__ = [
+    "Boids",
+    "Chase",
+    "Couzin",
+    "Current",
+    "Flee",
+    "GLRender",
+    "Goal",
+    "InfluenceCompute",
+    "MeshBuild",
+    "Movement",
+    "Noise",
+    "Obstacles",
+    "Panic",
+    "QuadrantRegistration",
+    "Repeller",
+    "Steering",
+    "Vicsek",
+    "Vortex",
+]

@@ -1,0 +1,16 @@
+from ecs_swarm.components.mesh import Frame
+from ecs_swarm.simulation.system import CoreSystem, Phase
+from ecs_swarm.simulation.world import World
+
+
+class GLRender(CoreSystem):
+    """Hands the meshes to the world's renderer, which uploads them and draws each in one call."""
+
+    phase = Phase.RENDER
+
+    def process(self, world: World) -> None:
+        if world.renderer is None or not world.renderer.wants_frame:
+            return
+        meshes = [swarm.mesh for swarm in self.targets(world)]
+        solids = [solid for system in world.systems if system.enabled for solid in system.scenery()]
+        world.renderer.draw(Frame(world.tick, world.grid, meshes, solids, world.renderer.color_by))

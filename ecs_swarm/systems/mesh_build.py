@@ -1,0 +1,69 @@
+import numpy as np
+
+from ecs_swarm import kernels
+from ecs_swarm.components.mesh import Mesh
+from ecs_swarm.components.particle import Direction, Normal, Position
+from ecs_swarm.core.arrays import Array
+from ecs_swarm.simulation.swarm import Swarm
+from ecs_swarm.simulation.system import CoreSystem, Phase
+from ecs_swarm.simulation.world import World
+
+#: How far each kind of body leans into a turn, and how much of its way upright it rolls per tick.
+BANKING = {"fish": 4.0, "bird": 14.0}
+RIGHTING = 0.15
+
+
+class MeshBuild(CoreSystem):
+    """Regenerates each swarm's instance data, when the world's renderer wants a frame."""
+
+    phase = Phase.MESH
+
+    def process(self, world: World) -> None:
+        if world.renderer is None or not world.renderer.wants_frame:
+            return
+        color_by = world.renderer.color_by
+        for swarm in self.targets(world):
+            mesh = swarm.mesh
+            if mesh.ids is not swarm.ids or mesh.traits.shape != swarm.traits.shape:
+                _match_rows(mesh, swarm)
+            ticks, mesh.tick, mesh.traits = abs(world.tick - mesh.tick), world.tick, swarm.traits
+            _copy(mesh.position, swarm[Position])
+            if mesh.traits.shape in BANKING and ticks:
+                ease = (min(1.0, RIGHTING * ticks), BANKING[mesh.traits.shape] / max(ticks, 1))
+                columns = (mesh.across, mesh.heading, swarm[Direction])
+                kernels.threads.by_rows(kernels.pose.roll, columns, *ease)
+            elif mesh.traits.shape != "point" or color_by == "heading":
+                _copy(mesh.heading, swarm[Direction])
+            if mesh.traits.shape == "triangle":
+                _copy(mesh.across, swarm[Normal])
+            mesh.value = _value(swarm, color_by)
+
+
+def _copy(target: Array, source: Array) -> None:
+    kernels.threads.by_rows(np.copyto, (target, source))
+
+
+def _match_rows(mesh: Mesh, swarm: Swarm) -> None:
+    """After births or deaths, keep each survivor's roll. Newcomers start upright."""
+    heading, across = swarm[Direction].copy(), np.zeros((len(swarm), 3), np.float32)
+    if len(mesh.ids) and mesh.traits.shape in BANKING:
+        old = mesh.ids.searchsorted(swarm.ids).clip(max=len(mesh.ids) - 1)
+        kept = mesh.ids[old] == swarm.ids
+        heading[kept], across[kept] = mesh.heading[old[kept]], mesh.across[old[kept]]
+    mesh.ids, mesh.position = swarm.ids, np.empty_like(heading)
+    mesh.heading, mesh.across = heading, across
+
+
+def _value(swarm: Swarm, color_by: str) -> Array | None:
+    if color_by == "density":
+        quadrants = swarm.quadrants
+        source = quadrants.counts.take(quadrants.slot)
+    elif (name := "Velocity" if color_by == "speed" else color_by) in swarm:
+        source = swarm[name]
+    else:
+        return None
+    if source.ndim != 1:
+        return None
+    value = swarm.scratch("color value", (len(swarm),))
+    value[:] = source
+    return value
