@@ -1,0 +1,1 @@
+"""Scene files: reading them, checking them, loading their plugins and building their worlds."""

@@ -1,0 +1,66 @@
+"""Changes scene data by dotted path, as `--set` and `--vary` do."""
+
+import json
+from typing import Any
+
+from ecs_swarm.core.errors import InputError, suggest
+from ecs_swarm.scene.scene import CORE
+
+
+def parse_value(text: str) -> Any:
+    """JSON if it is JSON, and otherwise text, so that `wrap` needs no quotes."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def parse_values(text: str) -> list[Any]:
+    """Values between commas. Commas within brackets or quotes belong to their value."""
+    values = parse_value(f"[{text}]")
+    return values if isinstance(values, list) else [parse_value(v.strip()) for v in text.split(",")]
+
+
+def override(data: dict[str, Any], path: str, value: Any) -> None:
+    """Set a value. A list's entry is chosen by its number, its `name` or its `type`."""
+    node: Any = data
+    steps = path.split(".")
+    for depth, step in enumerate(steps):
+        above = ".".join(steps[:depth])
+        key: str | int = step
+        if isinstance(node, list):
+            if above == "systems":
+                _list_core_system(node, step)
+            key = _index(node, step, f"cannot set {path}: {above}")
+        elif not isinstance(node, dict):
+            raise InputError(f"cannot set {path}: {above} is a single value; set it whole")
+        if depth == len(steps) - 1:
+            node[key] = value
+        else:
+            if isinstance(node, dict) and node.get(key) is None:
+                node[key] = [] if step in ("systems", "swarms", "plugins") else {}
+            node = node[key]
+
+
+def _labels(entries: list[Any]) -> list[Any]:
+    return [e.get("type", e.get("name")) if isinstance(e, dict) else None for e in entries]
+
+
+def _list_core_system(systems: list[Any], name: str) -> None:
+    """The core systems can be set even where the scene doesn't list them."""
+    if name in (kind.__name__ for kind in CORE) and name not in _labels(systems):
+        systems.append({"type": name})
+
+
+def _index(entries: list[Any], step: str, owner: str) -> int:
+    labels = _labels(entries)
+    if step.isdecimal() and len(step) < 10 and int(step) < len(entries):
+        return int(step)
+    if labels.count(step) > 1:
+        numbers = " or ".join(str(n) for n, label in enumerate(labels) if label == step)
+        raise InputError(f"{owner} lists {step} more than once: choose {numbers}")
+    if step not in labels:
+        known = [label for label in labels if isinstance(label, str)]
+        advice = suggest(step, [*map(str, range(len(entries))), *known])
+        raise InputError(f"{owner} has no entry {step!r}; {advice}")
+    return labels.index(step)

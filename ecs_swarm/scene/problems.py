@@ -1,0 +1,114 @@
+"""Turns pydantic's errors into messages that name the field and the fix."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from ecs_swarm.core.errors import InputError, suggest
+from ecs_swarm.core.settings import leaf_types
+from ecs_swarm.scene.plugins import Catalog
+from ecs_swarm.scene.reading import Location
+from ecs_swarm.simulation.system import System
+
+MOST_SHOWN = 50
+Problem = tuple[Location, str]
+
+#: Pydantic speaks of Python's types; these speak of JSON's.
+REWORDED = {
+    "model_type": "should be an object, in { }",
+    "model_attributes_type": "should be an object, in { }",
+    "list_type": "should be a list, in [ ]",
+    "tuple_type": "should be a list of numbers, in [ ]",
+    "string_type": "should be text, in quotes",
+    "int_from_float": "should be a whole number",
+    "finite_number": "should be a finite number",
+    "string_pattern_mismatch": "is not in the right form",
+    "union_tag_not_found": 'needs a "shape", such as "sphere" or "box"',
+}
+
+
+def refuse(source: str, problems: list[Problem]) -> InputError:
+    """One line for each problem."""
+    lines = [": ".join(filter(None, (source, _dotted(at), what))) for at, what in problems]
+    lines = list(dict.fromkeys(lines))
+    if len(lines) > MOST_SHOWN:
+        lines[MOST_SHOWN:] = [f"{source}: and more, once these are mended"]
+    return InputError("\n".join(lines))
+
+
+def explain(
+    failure: ValidationError, model: type[BaseModel], data: Any, catalog: Catalog
+) -> Iterator[Problem]:
+    for error in failure.errors(include_url=False)[: 2 * MOST_SHOWN]:
+        location, owner = _trace(error, model, data, catalog)
+        yield location, _advice(error, location, owner)
+
+
+def _trace(
+    error: ErrorDetails, model: type[BaseModel], node: Any, catalog: Catalog
+) -> tuple[Location, type[BaseModel]]:
+    """Follow an error through the data: its path as the file has it, and its field's model."""
+    location: Location = ()
+    options: list[Any] = [model]
+    for step in error["loc"]:
+        if isinstance(node, dict) and (step in node or step is error["loc"][-1]):
+            model = _choose(options, node, catalog) or model
+            field = model.model_fields.get(str(step))
+            options = list(leaf_types(field.annotation)) if field else []
+            location, node = (*location, step), node.get(step)
+        elif isinstance(node, list | tuple) and isinstance(step, int) and step < len(node):
+            location, node = (*location, step), node[step]
+        # Any other step is a union's tag, or an index into a shorthand.
+    return location, model
+
+
+def _choose(options: list[Any], node: dict[Any, Any], catalog: Catalog) -> type[BaseModel] | None:
+    if System in options:
+        return catalog.systems.get(str(node.get("type")))
+    models = [kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)]
+    for model in models:
+        tag = model.model_fields.get("shape")
+        if len(models) == 1 or (tag and tag.default == node.get("shape")):
+            return model
+    return None
+
+
+def _advice(error: ErrorDetails, location: Location, owner: type[BaseModel]) -> str:
+    kind, given = error["type"], error["input"]
+    key = next((step for step in reversed(location) if isinstance(step, str)), "")
+    field = owner.model_fields.get(key)
+    about = f" ({field.description.rstrip('.')})" if field and field.description else ""
+    if kind == "extra_forbidden":
+        keys = [field.alias or name for name, field in owner.model_fields.items()]
+        return f"unknown key; {suggest(key, keys)}"
+    if kind == "value_error":
+        return error["msg"].removeprefix("Value error, ")
+    if kind == "missing":
+        is_item = isinstance(error["loc"][-1], int)
+        return f"has too few numbers{about}" if is_item else f"is missing: add it{about}"
+    if kind == "too_long" and error["ctx"]["field_type"] == "Tuple":
+        most = error["ctx"]["max_length"]
+        return f"should be {most} numbers, not {len(given)}: write 0.5, with no decimal comma"
+    if kind == "union_tag_invalid":
+        shapes = error["ctx"]["expected_tags"].replace("'", "").split(", ")
+        return (
+            f"unknown shape {_shown(error['ctx']['tag'])}; {suggest(error['ctx']['tag'], shapes)}"
+        )
+    what = REWORDED.get(kind) or error["msg"].removeprefix("Input ")
+    if isinstance(given, dict | list):
+        return f"{what}{about}"
+    if kind == "literal_error" and f"'{given}'".casefold() in what:
+        about = ": letter case matters"
+    return f"{what}, not {_shown(given)}{about}"
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=repr)
+    return text if len(text) <= 60 else f"{text[:60]}..."
+
+
+def _dotted(location: Location) -> str:
+    return ".".join(str(step)[:60] for step in location).replace("\n", "\\n")

@@ -1,0 +1,54 @@
+"""How a scene is shown. None of it affects the simulation."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ecs_swarm.core.settings import HUGE, Settings, Vector, setting
+
+#: No OpenGL driver goes beyond this, so larger pictures are refused before one is started.
+LARGEST_PICTURE = 32768
+COLORINGS = ("swarm", "heading", "speed", "density")
+Pixels = Annotated[int, Field(ge=1, le=LARGEST_PICTURE)]
+
+
+class CameraView(Settings):
+    """Where the camera starts. It orbits its target."""
+
+    yaw_deg: float | None = setting(
+        None, ge=-360, le=360, unit="degrees", about="Round from +z. Default: 25, or face on in 2D."
+    )
+    pitch_deg: float | None = setting(
+        None, ge=-90, le=90, unit="degrees", about="Above the level. Default: 10, or face on in 2D."
+    )
+    distance: float | None = setting(
+        None, gt=0, le=HUGE, unit="quadrants", about="From the target. Default: frames the swarms."
+    )
+    target: Vector | None = setting(
+        None, unit="quadrants", about="The point looked at. Default: the grid's middle."
+    )
+    follow: bool | None = setting(
+        None, about="Whether to track the largest swarm. Default: only in an open world."
+    )
+    field_of_view_deg: float = setting(
+        45, ge=1, le=150, unit="degrees", about="The angle from the top edge to the bottom."
+    )
+
+
+class View(Settings):
+    """The window's and films' settings."""
+
+    theme: Literal["ocean", "dusk", "plain"] = setting("ocean", about="The backdrop and light.")
+    color_by: str = setting(
+        "swarm", about="swarm, heading, speed, density, or the name of a scalar component."
+    )
+    camera: CameraView = setting(CameraView(), about="Where the camera starts.")
+    size: tuple[Pixels, Pixels] = setting(
+        (1280, 720), unit="pixels", about="The width and height of the window or picture."
+    )
+    tick_rate: float = setting(
+        30, ge=0.1, le=1000, unit="ticks/s", about="The window's pace, and a film's frame rate."
+    )
+    legend: bool = setting(True, about="Whether to explain the colours, where there are several.")
+    grid: bool = setting(True, about="Whether to draw the grid's outline.")
+    quadrants: bool = setting(False, about="Whether to draw occupied quadrants and influences.")
