@@ -1,0 +1,202 @@
+"""What the keys and the mouse do."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import arcade
+from arcade import key
+from pydantic import ValidationError
+
+from ecs_swarm.core.settings import HUGE
+from ecs_swarm.render.cards import MARGIN
+from ecs_swarm.render.knobs import Knob
+from ecs_swarm.render.themes import THEMES
+from ecs_swarm.scene.loading import BUNDLED
+from ecs_swarm.scene.scene import Scene
+
+if TYPE_CHECKING:
+    from ecs_swarm.render.window import Window
+
+MOUSE_HELP = [
+    ("drag", "orbit"),
+    ("right drag", "pan"),
+    ("wheel", "zoom"),
+    ("click", "follow a particle, or let it go"),
+    ("Shift drag", "attract the swarms"),
+    ("Ctrl drag", "scare the swarms"),
+]
+
+
+class Binding(NamedTuple):
+    label: str
+    symbols: tuple[int, ...]
+    effect: str
+    action: Callable[[], object]
+
+
+class Controls:
+    """pyglet's event handlers. Its y counts upward, and everyone else's downward."""
+
+    def __init__(self, window: Window) -> None:
+        self._window, self._driver = window, window.driver
+        self._grip: str | None = None
+        self._travel = 0.0
+        driver = self._driver
+        self.bindings = [
+            Binding("Space", (key.SPACE,), "pause", self._pause),
+            Binding("→  or  .", (key.RIGHT, key.PERIOD), "one step", driver.step_once),
+            Binding("↑  or  +", (key.UP, key.PLUS, key.EQUAL, key.NUM_ADD), "faster", lambda: self._pace(2)),
+            Binding("↓  or  −", (key.DOWN, key.MINUS, key.NUM_SUBTRACT), "slower", lambda: self._pace(0.5)),
+            Binding("R", (key.R,), "reset", lambda: driver.send(lambda: driver.source.seek(0))),
+            Binding("F", (key.F,), "follow the swarm", self._follow),
+            Binding("Home", (key.HOME,), "camera back to its start", window.reset_camera),
+            Binding("Tab", (key.TAB,), "settings panel", lambda: window.layout.toggle("panel")),
+            Binding("S", (key.S,), "save as a new scene", self._save_scene),
+            Binding("P", (key.P, key.F12), "screenshot", self._screenshot),
+            Binding("C", (key.C,), "next colouring", lambda: self._next("color_by", driver.status.colorings)),
+            Binding("T", (key.T,), "next theme", lambda: self._next("theme", list(THEMES))),
+            Binding("G", (key.G,), "grid outline", lambda: self._next("grid", (False, True))),
+            Binding("Q", (key.Q,), "quadrants and influences", lambda: self._next("quadrants", (False, True))),
+            Binding("I", (key.I,), "figures", lambda: window.layout.toggle("figures")),
+            Binding("F11", (key.F11,), "full screen", lambda: window.set_fullscreen(not window.fullscreen)),
+            Binding("H", (key.H, key.F1, key.QUESTION), "this help", lambda: window.layout.toggle("help")),
+            Binding("Esc", (key.ESCAPE,), "quit", window.on_close),
+        ]  # fmt: skip
+
+    @property
+    def help(self) -> list[tuple[str, str]]:
+        return MOUSE_HELP + [(binding.label, binding.effect) for binding in self.bindings]
+
+    def on_key_press(self, symbol: int, modifiers: int) -> bool:
+        for binding in self.bindings:
+            if symbol in binding.symbols:
+                binding.action()
+        self._window.invalidate(cards=True)
+        return True
+
+    def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> None:
+        layout, y = self._window.layout, self._window.height - y
+        self._travel = 0
+        if (card := layout.under(x, y)) in ("panel", "scrubber"):
+            self._grip = card
+        elif button != arcade.MOUSE_BUTTON_LEFT:
+            self._grip = "pan"
+        elif modifiers & (key.MOD_SHIFT | key.MOD_CTRL | key.MOD_COMMAND):
+            self._grip = "attract" if modifiers & key.MOD_SHIFT else "scare"
+        else:
+            self._grip = "orbit"
+        if self._grip == "panel":
+            panel = layout.placed["panel"]
+            self._turn(layout.panel.press(x - panel.x, y - panel.y))
+        else:
+            self._pull(x, y, 0, 0)
+
+    def on_mouse_drag(self, x: int, y: int, dx: int, dy: int, buttons: int, modifiers: int) -> None:
+        self._travel += abs(dx) + abs(dy)
+        self._pull(x, self._window.height - y, dx, dy)
+
+    def on_mouse_release(self, x: int, y: int, button: int, modifiers: int) -> None:
+        window, driver = self._window, self._driver
+        if self._grip == "orbit" and self._travel < 4:
+            click = (window.camera, (x, window.height - y), window.get_size())
+            driver.send(lambda: driver.monitor.select(driver.source.world, *click))
+        for lure in driver.lures:
+            lure.enabled = False
+        self._grip = window.layout.panel.held = None
+        window.invalidate()
+
+    def on_mouse_scroll(self, x: int, y: int, scroll_x: float, scroll_y: float) -> None:
+        window = self._window
+        if on_panel := window.layout.under(x, window.height - y) == "panel":
+            window.layout.panel.scroll(-2 * scroll_y)
+        else:
+            window.camera.zoom(1.12**scroll_y)
+        window.invalidate(cards=on_panel)
+
+    def _pull(self, x: int, y: int, dx: int, dy: int) -> None:
+        window, driver, camera = self._window, self._driver, self._window.camera
+        card = window.layout.placed.get(self._grip or "")
+        if self._grip == "orbit":
+            camera.orbit(-0.3 * dx, -0.3 * dy)
+        elif self._grip == "pan":
+            camera.pan(dx, dy, window.get_size())
+        elif self._grip == "panel" and card:
+            self._turn(window.layout.panel.drag(x - card.x))
+        elif self._grip == "scrubber" and card and driver.status.progress:
+            share = (x - card.x - MARGIN) / (card.card.width - 2 * MARGIN)
+            frame = round(share * (driver.status.progress[1] - 1))
+            driver.send(lambda: driver.source.seek(frame))
+        elif self._grip in ("attract", "scare"):
+            lure = driver.lures[self._grip == "scare"]
+            lure.position = tuple(camera.point_at((x, y), window.get_size()).clip(-HUGE, HUGE))
+            lure.radius = min(camera.distance * (0.2 if self._grip == "scare" else 0.04), HUGE)
+            lure.enabled = True
+        window.invalidate()
+
+    def _turn(self, change: tuple[Knob, Any] | None) -> None:
+        if change is None:
+            return
+        knob, value = change
+
+        def turn() -> None:
+            try:
+                if knob.label in (other.label for other in self._driver.status.knobs):
+                    knob.turn(self._driver.source.world, value)
+            except ValidationError as refusal:
+                self._window.layout.say(refusal.errors()[0]["msg"].removeprefix("Value error, "))
+
+        self._driver.send(turn)
+        self._window.invalidate(cards=True)
+
+    def _pause(self) -> None:
+        self._driver.paused = not self._driver.paused
+        self._driver.send()
+
+    def _pace(self, factor: float) -> None:
+        self._driver.pace = min(max(self._driver.pace * factor, 1 / 32), 64)
+
+    def _follow(self) -> None:
+        camera = self._window.camera
+        camera.follows_swarm, camera.follows_particle = not camera.follows_swarm, None
+        self._driver.send()
+
+    def _next(self, field: str, options: Sequence[Any]) -> None:
+        view = self._driver.view
+        place = options.index(getattr(view, field)) if getattr(view, field) in options else -1
+        setattr(view, field, options[(place + 1) % len(options)])
+        self._driver.send()
+
+    def _screenshot(self) -> None:
+        window, stamp = self._window, f"{datetime.now():%Y%m%d-%H%M%S}"
+        picture = window.painter.photograph(window.camera, window.get_framebuffer_size())
+        self._write(picture.save, Path(f"{self._driver.source.scene._name}-{stamp}.png"))
+
+    def _save_scene(self) -> None:
+        """Beside the scene, unless that is a bundled one."""
+        source, window = self._driver.source, self._window
+        view = self._driver.view.model_copy(update={"camera": window.camera.as_view()})
+        origin = source.scene._path
+        folder = origin.parent if origin and origin.parent != BUNDLED else Path()
+
+        def save(path: Path) -> None:
+            Scene.of(source.world).model_copy(update={"view": view}).save(path)
+
+        self._driver.send(lambda: self._write(save, folder / f"{source.scene._name}-tuned.json"))
+
+    def _write(self, save: Callable[[Path], object], wanted: Path) -> None:
+        """Under a name that is still free."""
+        names = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
+        path = next(name for name in names if not name.exists())
+        try:
+            save(path)
+            outcome = f"Saved {path}"
+        except OSError as error:
+            outcome = f"Cannot write {path}: {error.strerror}"
+        self._window.layout.say(outcome)
+        logging.getLogger("ecs_swarm").info(outcome)

@@ -1,0 +1,166 @@
+"""Runs the simulation on a thread of its own, so that a slow tick never freezes the window.
+
+Only this thread touches the world. The window sends it commands, and reads `frame` and `status`.
+"""
+
+import threading
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from time import perf_counter
+from typing import Protocol
+
+from ecs_swarm.components.mesh import Frame
+from ecs_swarm.core.arrays import Array
+from ecs_swarm.render.probe import QuadrantProbe
+from ecs_swarm.render.status import Monitor, Status
+from ecs_swarm.scene.scene import Scene
+from ecs_swarm.scene.view import View
+from ecs_swarm.simulation.world import World
+from ecs_swarm.systems import Goal, Repeller
+
+
+class Source(Protocol):
+    """What the window shows: a running simulation, or a recording."""
+
+    #: These two may be replaced by any of the methods.
+    scene: Scene
+    world: World
+    #: What is wrong with the files on disk, if anything.
+    error: str
+    #: A recording's present frame and length, or None for a simulation.
+    progress: tuple[int, int] | None
+
+    @property
+    def finished(self) -> bool:
+        """True when the window should close."""
+
+    def advance(self) -> None: ...
+
+    def seek(self, frame: int) -> None:
+        """Go to a frame. A simulation can only go back to its start."""
+
+    def refresh(self) -> bool:
+        """Take up changes to the files, and say whether there were any."""
+
+
+class MouseGoal(Goal):
+    """Named apart, so that the timings don't mix it up with the scene's own."""
+
+
+class MouseRepeller(Repeller):
+    """As `MouseGoal`."""
+
+
+class Driver:
+    """It is the world's renderer. A frame is built only once the last has been taken."""
+
+    def __init__(self, source: Source, view: View, every_frame: bool) -> None:
+        self.source, self.view, self.monitor = source, view, Monitor()
+        self.paused, self.pace = False, 1.0
+        #: With `every_frame`, no tick runs until the last one's frame has been taken.
+        self.every_frame = every_frame
+        self.wants_frame = False
+        self.frame: Frame | None = None
+        self.frame_is_new_tick = False
+        self.overlay: tuple[Array, ...] = ()
+        self.status = Status()
+        self.failure: BaseException | None = None
+        self.lures = MouseGoal(enabled=False, strength=1), MouseRepeller(enabled=False, strength=6)
+        self._probe = QuadrantProbe(enabled=False)
+        self._world: World | None = None
+        self._commands: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="simulation", daemon=True)
+        self._stopping, self._stale, self._steps = False, True, 0
+        self._ticking = False
+
+    @property
+    def color_by(self) -> str:
+        return self.view.color_by
+
+    @property
+    def ended(self) -> bool:
+        return self._thread.ident is not None and not self._thread.is_alive()
+
+    def draw(self, frame: Frame) -> None:
+        self.overlay = self._probe.lines_now(self.source.world) if self.view.quadrants else ()
+        self.frame_is_new_tick, self.frame = self._ticking, frame
+
+    def release_frame(self) -> None:
+        self.frame = None
+        self._commands.put(None)
+
+    def send(self, command: Callable[[], object] = lambda: None) -> None:
+        """Run `command` between ticks, and then show its effect."""
+        self._commands.put(command)
+
+    def step_once(self) -> None:
+        self.paused = True
+        self.send(lambda: setattr(self, "_steps", self._steps + 1))
+
+    def redraw(self) -> None:
+        self._adopt_world()
+        self.wants_frame, self._stale = True, False
+        self.source.world.draw()
+
+    def start(self) -> None:
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def stop(self) -> None:
+        """Let the present tick end, and give the world back."""
+        self._stopping = True
+        self._commands.put(None)
+        if self._thread.is_alive():
+            self._thread.join()
+        if self._world is not None:
+            self._world.renderer = None
+            for tool in (*self.lures, self._probe):
+                self._world.detach(tool)
+
+    def _run(self) -> None:
+        try:
+            due = perf_counter()
+            while not self._stopping and not self.source.finished:
+                blocked = self.every_frame and self.frame is not None
+                waiting = blocked or (self.paused and not self._steps)
+                changed = self._obey(0.1 if waiting else min(due - perf_counter(), 0.1))
+                if not waiting and (self._steps or (not self.paused and perf_counter() >= due)):
+                    self._tick()
+                    # A slow simulation falls behind by a tenth of a second at most.
+                    due = max(due + 1 / (self.view.tick_rate * self.pace), perf_counter() - 0.1)
+                    due = perf_counter() if self.paused else due
+                if self._stale and self.frame is None:
+                    self.redraw()
+                self.status = self.monitor.look(self.source, changed or self.paused) or self.status
+        except BaseException as failure:
+            self.failure = failure
+
+    def _obey(self, patience: float) -> bool:
+        """Wait a while for commands, run them all, and say whether anything changed."""
+        changed = False
+        try:
+            command = self._commands.get(timeout=max(patience, 0))
+            while True:
+                if command is not None:
+                    command()
+                    changed = True
+                command = self._commands.get_nowait()
+        except Empty:
+            changed |= self.source.refresh()
+        self._stale |= changed
+        return changed
+
+    def _tick(self) -> None:
+        self._adopt_world()
+        self._steps = max(self._steps - 1, 0)
+        self._probe.enabled = self.view.quadrants
+        self.wants_frame, self._ticking = self.frame is None, True
+        self.source.advance()
+        self._stale, self._ticking = not self.wants_frame, False
+
+    def _adopt_world(self) -> None:
+        if self._world is not self.source.world:
+            self._world = self.source.world
+            self._world.renderer = self
+            for tool in (*self.lures, self._probe):
+                self._world.attach(tool)

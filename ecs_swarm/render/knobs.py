@@ -1,0 +1,126 @@
+"""The settings that the panel offers, read off pydantic's fields."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from ecs_swarm.components.traits import Traits
+from ecs_swarm.core.settings import leaf_types
+from ecs_swarm.simulation.system import CoreSystem
+from ecs_swarm.simulation.world import World
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A switch or a choice if it has `options`, a slider if it has a `span`, else a heading."""
+
+    owner: int | str  # a system's place in the world, or a swarm's name
+    field: str
+    label: str
+    value: Any = None
+    options: tuple[Any, ...] = ()
+    span: tuple[float, float] | None = None
+    whole: bool = False
+    axis: int | None = None  # which part of a vector
+    is_heading: bool = False
+
+    def at(self, share: float) -> float:
+        """The slider's value that far along, to three digits."""
+        assert self.span is not None
+        low, high = self.span
+        value = low + (high - low) * min(max(share, 0), 1)
+        return round(value) if self.whole else min(max(float(f"{value:.3g}"), low), high)
+
+    def turn(self, world: World, value: Any) -> None:
+        """Set it. A value that its model refuses raises, and changes nothing."""
+        if isinstance(self.owner, str):
+            world.swarm(self.owner).tune(**{self.field: value})
+            return
+        system = world.systems[self.owner]
+        if self.axis is not None:
+            old = getattr(system, self.field)
+            value = (*old[: self.axis], value, *old[self.axis + 1 :])
+        setattr(system.model_copy(), self.field, value)
+        setattr(system, self.field, value)
+
+
+class Knobs:
+    """Remembers each slider's span, so that it doesn't stretch under the pointer."""
+
+    def __init__(self) -> None:
+        self._spans: dict[tuple[Any, ...], tuple[float, float]] = {}
+
+    def of(self, world: World) -> list[Knob]:
+        knobs = []
+        for place, system in enumerate(world.systems):
+            own = [name for name in type(system).model_fields if name not in ("swarms", "enabled")]
+            if own or not isinstance(system, CoreSystem):
+                label = type(system).__name__ + f": {', '.join(system.swarms or ())}" * bool(
+                    system.swarms
+                )
+                knobs.append(
+                    Knob(place, "enabled", label, system.enabled, (False, True), is_heading=True)
+                )
+                knobs += self._fields(place, system, own, max(world.grid.size) / 2)
+        for swarm in world.swarms:
+            knobs.append(Knob(swarm.name, "", swarm.name, is_heading=True))
+            own = [name for name in Traits.model_fields if name not in ("spawn", "heading")]
+            knobs += self._fields(swarm.name, swarm.traits, own, 0)
+        return knobs
+
+    def _fields(
+        self, owner: int | str, model: BaseModel, names: list[str], reach: float
+    ) -> Iterator[Knob]:
+        for name in names:
+            field, value = type(model).model_fields[name], getattr(model, name)
+            knob, kinds = Knob(owner, name, name, value), set(leaf_types(field.annotation))
+            if isinstance(value, bool):
+                yield replace(knob, options=(False, True))
+            elif isinstance(value, Enum):
+                yield replace(knob, options=tuple(type(value)))
+            elif get_origin(field.annotation) is Literal:
+                yield replace(knob, options=get_args(field.annotation))
+            elif isinstance(value, tuple) and kinds == {float} and len(value) <= 3:
+                is_place = field.json_schema_extra == {"unit": "quadrants"}
+                far = max(reach if is_place else 0, 4 * max(map(abs, value), default=0)) or 1
+                for axis, part in enumerate(value):
+                    label = f"{name} {'xyz'[axis]}"
+                    yield self._spanning(
+                        replace(knob, label=label, value=part, axis=axis), (-far, far)
+                    )
+            elif isinstance(value, int | float) or (value is None and kinds == {float}):
+                whole = isinstance(value, int) and float not in kinds
+                yield self._spanning(replace(knob, whole=whole), _span(field, value or 0, whole))
+
+    def _spanning(self, knob: Knob, span: tuple[float, float]) -> Knob:
+        key = (knob.owner, knob.label)
+        low, high = self._spans.setdefault(key, span)
+        if knob.value is not None and not low <= knob.value <= high:
+            self._spans[key] = span
+        return replace(knob, span=self._spans[key])
+
+
+def _span(field: FieldInfo, value: float, whole: bool) -> tuple[float, float]:
+    """Its bounds if they are close together, and otherwise up to four times its value."""
+    bound = {
+        name: getattr(rule, name)
+        for rule in field.metadata
+        for name in ("ge", "gt", "le", "lt")
+        if getattr(rule, name, None) is not None
+    }
+    far = 4 * abs(value) or (10 if whole else 1)
+    low, high = bound.get("ge", bound.get("gt")), bound.get("le", bound.get("lt"))
+    if low is None or low < -max(far, 360):
+        low = -far if value <= 0 or low is not None else 0
+    if high is None or high > 360 or (value and high > 25 * far):
+        high = far if high is None else min(far, high)
+    step = 1 if whole else (high - low) / 1000
+    if low == bound.get("gt"):
+        low = min(low + step, value or low + step)
+    if high == bound.get("lt"):
+        high = max(high - step, value)
+    return low, high

@@ -1,0 +1,61 @@
+"""What the colours mean."""
+
+import numpy as np
+
+from ecs_swarm.components.mesh import Frame
+from ecs_swarm.render.cards import LINE, MARGIN, Card
+from ecs_swarm.render.themes import COMPASS, RAMP, Color, Theme
+
+UNITS = {"speed": "speed, per tick", "density": "particles per quadrant"}
+
+
+class Legend:
+    """It also holds the range of the colour ramp, which follows the values without flicker."""
+
+    def __init__(self) -> None:
+        self.range = (0.0, 1.0)
+        self._color_by = ""
+        self._entries: list[tuple[str, Color]] = []
+
+    def update(self, frame: Frame, theme: Theme) -> None:
+        samples = [
+            m.value[:: len(m.value) // 2000 + 1] for m in frame.meshes if m.value is not None
+        ]
+        values = np.concatenate([*samples, []])
+        if len(values := values[np.isfinite(values)]):
+            low, high = np.percentile(values, (1, 99))
+            if frame.color_by == self._color_by:  # widen at once, and narrow slowly
+                low = min(low, 0.98 * self.range[0] + 0.02 * low)
+                high = max(high, 0.98 * self.range[1] + 0.02 * high)
+            self.range = float(low), float(max(high, low + 1e-3 * max(abs(low), 1e-3)))
+        self._color_by = frame.color_by
+        if frame.color_by == "heading":
+            names = [f"heading {sign}{axis}" for sign in "+−" for axis in "xyz"]
+            self._entries = [
+                e for e, free in zip(zip(names, COMPASS), [*frame.grid.free] * 2) if free
+            ]
+        else:
+            named = [(m.name, theme.color_of(m, n)) for n, m in enumerate(frame.meshes)]
+            self._entries = named[:12] if len(named) > 1 else []
+
+    def card(self, theme: Theme, scale: float) -> Card | None:
+        if self._color_by not in ("swarm", "heading"):
+            return self._ramp(theme, scale)
+        if not self._entries:
+            return None
+        card = Card(130, LINE * len(self._entries) + 14, theme, scale)
+        for place, (name, color) in enumerate(self._entries):
+            card.box(MARGIN - 1, 9 + LINE * place, 12, 12, card.faded(0.5), 3)
+            card.box(MARGIN, 10 + LINE * place, 10, 10, color, 2)
+            card.text(MARGIN + 18, 8 + LINE * place, name)
+        return card
+
+    def _ramp(self, theme: Theme, scale: float) -> Card:
+        card = Card(170, 64, theme, scale)
+        card.text(MARGIN, 7, UNITS.get(self._color_by, self._color_by))
+        stops = np.linspace(0, 49, len(RAMP))
+        for step in range(50):
+            color = tuple(float(np.interp(step, stops, channel)) for channel in zip(*RAMP))
+            card.box(MARGIN + 3 * step, 27, 3, 10, color)
+        card.row(42, f"{self.range[0]:.3g}", f"{self.range[1]:.3g}")
+        return card

@@ -1,0 +1,44 @@
+// Put in front of every shader: the camera, the theme, and the light that they share.
+
+uniform mat4 u_matrix;
+uniform vec3 u_eye;
+uniform float u_distance;  // to the camera's target
+uniform float u_time;      // in ticks
+
+uniform vec3 u_sky[5];
+uniform vec3 u_sun;
+uniform vec3 u_sunlight;
+uniform float u_fog;
+uniform float u_shading;
+uniform float u_water;
+uniform float u_clouds;
+
+vec3 sky(vec3 ray) {
+    float y = ray.y;
+    // Under water the light fades over many degrees. In air, the glow hugs the horizon.
+    float near = mix(0.36, 0.24, u_clouds), below = mix(0.36, 0.12, u_clouds);
+    vec3 color = mix(u_sky[2], u_sky[1], clamp(y / near, 0.0, 1.0));
+    color = mix(color, u_sky[0], smoothstep(0.6 * near, 2.6 * near, y));
+    color = mix(color, u_sky[3], clamp(-y / below, 0.0, 1.0));
+    return mix(color, u_sky[4], smoothstep(0.4 * below, 2.4 * below, -y));
+}
+
+// Haze is measured against the camera's distance, so a world of any size shows its depth.
+vec3 hazed(vec3 color, vec3 point) {
+    vec3 ray = point - u_eye;
+    float far = length(ray), depth = far / max(u_distance, 12.0);
+    return mix(sky(ray / far), color, pow(1.0 - u_fog, depth * depth));
+}
+
+float hash(vec3 p) {
+    p = fract(p * vec3(0.1741, 0.3137, 0.2359));
+    p += dot(p, p.yzx + 23.71);
+    return fract((p.x + p.y) * p.z);
+}
+
+float noise(vec2 p) {
+    vec3 cell = vec3(floor(p), 7.0);
+    vec2 f = smoothstep(0.0, 1.0, fract(p));
+    return mix(mix(hash(cell), hash(cell + vec3(1, 0, 0)), f.x),
+               mix(hash(cell + vec3(0, 1, 0)), hash(cell + vec3(1, 1, 0)), f.x), f.y);
+}

@@ -1,0 +1,98 @@
+"""What the window shows about the world, gathered a few times a second between ticks."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ecs_swarm.core.errors import NotFound
+from ecs_swarm.render.camera import Camera, Size
+from ecs_swarm.render.knobs import Knob, Knobs
+from ecs_swarm.scene.view import COLORINGS
+from ecs_swarm.simulation.metrics import polarization
+from ecs_swarm.simulation.world import World
+
+if TYPE_CHECKING:
+    from ecs_swarm.render.driver import Source
+
+HISTORY = 120
+
+
+@dataclass(frozen=True)
+class Status:
+    tick: int = 0
+    ticks_per_second: float = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    timings: dict[str, float] = field(default_factory=dict)
+    #: Of the largest swarm, oldest first.
+    polarization: tuple[float, ...] = ()
+    #: The selected particle's title and components, as text.
+    particle: tuple[tuple[str, str], ...] = ()
+    knobs: list[Knob] = field(default_factory=list)
+    colorings: tuple[str, ...] = COLORINGS
+    progress: tuple[int, int] | None = None
+    error: str = ""
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self.selected: int | None = None
+        self._knobs = Knobs()
+        self._polarization: deque[float] = deque(maxlen=HISTORY)
+        self._clock: deque[tuple[float, int]] = deque(maxlen=5)
+        self._due = 0.0
+
+    def look(self, source: Source, at_once: bool) -> Status | None:
+        """The world's status, or None if it is too soon for another."""
+        now, world = perf_counter(), source.world
+        if now < self._due and not at_once:
+            return None
+        if self._clock and world.tick < self._clock[-1][1]:
+            self._clock.clear()
+            self._polarization.clear()
+        if now >= self._due or not self._clock:
+            if world.swarms and (not self._clock or world.tick != self._clock[-1][1]):
+                self._polarization.append(polarization(max(world.swarms, key=len)))
+            self._clock.append((now, world.tick))
+            self._due = now + 0.25
+        then, old_tick = self._clock[0]
+        scalars = [kind.__name__ for swarm in world.swarms for kind in swarm.own_scalars]
+        return Status(
+            tick=world.tick,
+            ticks_per_second=(world.tick - old_tick) / max(now - then, 1e-3),
+            counts={swarm.name: len(swarm) for swarm in world.swarms},
+            timings={name: seconds for name, seconds in world.timings.items() if seconds},
+            polarization=tuple(self._polarization),
+            particle=self._describe(world),
+            knobs=[] if source.progress else self._knobs.of(world),
+            colorings=(*COLORINGS, *dict.fromkeys(scalars)),
+            progress=source.progress,
+            error=source.error,
+        )
+
+    def select(self, world: World, camera: Camera, pixel: tuple[float, float], size: Size) -> None:
+        """Select and follow the particle under the pointer, or none."""
+        self.selected, best = None, 14.0
+        for swarm in filter(len, world.swarms):
+            pixels, depth = camera.project(swarm["Position"], size)
+            radius = swarm.traits.length * size[1] / (8 * camera.slope * np.maximum(depth, 1e-6))
+            miss = np.where(depth > 0, np.linalg.norm(pixels - pixel, axis=1) - radius, np.inf)
+            if miss.min() < best:
+                self.selected, best = int(swarm.ids[miss.argmin()]), miss.min()
+        camera.follows_particle = self.selected
+
+    def _describe(self, world: World) -> tuple[tuple[str, str], ...]:
+        if self.selected is None:
+            return ()
+        try:
+            one = world.particle(self.selected)
+        except NotFound:
+            return ((f"particle {self.selected}", "is gone"),)
+        return (one.swarm.name, f"id {one.id}"), *(
+            (kind.__name__, "  ".join(f"{part:.3g}" for part in np.ravel(one[kind])[:4].tolist()))
+            for kind in one.swarm.components
+        )

@@ -1,0 +1,85 @@
+"""The colours and light of each theme."""
+
+from dataclasses import dataclass
+
+from ecs_swarm.components.mesh import Mesh
+
+Color = tuple[float, ...]
+
+
+def rgb(code: str) -> Color:
+    return tuple(part / 255 for part in bytes.fromhex(code.removeprefix("#")))
+
+
+def colors(codes: str) -> list[Color]:
+    return [rgb(code) for code in codes.split()]
+
+
+#: From a quantity's least to its greatest. Lightness rises, and no stop is as dark as the sea.
+RAMP = colors("4455c7 2f9fd0 46cf9a f0d54a ff7a45")
+#: For headings along +x, +y, +z, -x, -y and -z.
+COMPASS = colors("f0483e e8c120 f08bd0 1fb5c9 6f55e0 3fbf5a")
+
+
+@dataclass(frozen=True)
+class Theme:
+    #: The backdrop looking up, a little up, level, a little down, and down.
+    sky: list[Color]
+    palette: list[Color]
+    ink: Color
+    paper: Color
+    ground: Color
+    rock: Color
+    #: The way to the sun, and its colour.
+    sun: Color
+    sunlight: Color
+    #: How much of a body is lost in haze at the camera's target.
+    fog: float = 0
+    #: 0 for flat colours, 1 for full light and shade.
+    shading: float = 1
+    #: The strength of light shafts, silver flashes and caustics.
+    water: float = 0
+    clouds: float = 0
+
+    def color_of(self, mesh: Mesh, place: int) -> Color:
+        own = mesh.traits.color
+        return rgb(own) if own else self.palette[place % len(self.palette)]
+
+
+THEMES = {
+    "ocean": Theme(
+        sky=colors("6fd0e6 1f8fbf 0b5a91 063564 021128"),
+        palette=colors("c4d8e2 7c8d99 ffc93c ff7b47 5aa2ff c58bf2"),
+        ink=rgb("e8f4fa"),
+        paper=rgb("04162a"),
+        ground=rgb("c9c19a"),
+        rock=rgb("6d7562"),
+        sun=(0.22, 0.95, -0.22),
+        sunlight=rgb("e4f8ff"),
+        fog=0.3,
+        water=1,
+    ),
+    "dusk": Theme(
+        sky=colors("27355f 8a7ba3 f5b184 e08a66 2a2030"),
+        palette=colors("15121c 5a1c12 2d3b55 4a3a20"),
+        ink=rgb("fdf1e6"),
+        paper=rgb("1d1730"),
+        ground=rgb("1c1820"),
+        rock=rgb("2b2430"),
+        sun=(-0.68, 0.03, -0.73),
+        sunlight=rgb("ffd9a0"),
+        fog=0.1,
+        clouds=1,
+    ),
+    "plain": Theme(
+        sky=colors("ffffff ffffff ffffff ffffff ffffff"),
+        palette=colors("1f5fa8 d1495b 2a9d6f e09f1f 7b52ab 444444"),
+        ink=rgb("1c2430"),
+        paper=rgb("eef1f5"),
+        ground=rgb("e2e2e2"),
+        rock=rgb("b8bcc2"),
+        sun=(0.3, 0.85, 0.43),
+        sunlight=rgb("ffffff"),
+        shading=0.25,
+    ),
+}
