@@ -1,0 +1,131 @@
+"""Each command turns its flags into one plain call."""
+
+import json
+import logging
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
+from typing import Any
+
+import ecs_swarm
+from ecs_swarm.core.errors import InputError, printable
+from ecs_swarm.scene.loading import load_scene
+from ecs_swarm.scene.overrides import parse_value, parse_values
+from ecs_swarm.scene.plugins import Catalog
+
+log = logging.getLogger("ecs_swarm")
+
+
+def run_command(scene: str, as_json: bool = False, **flags: Any) -> None:
+    from ecs_swarm.cli.reports import print_summary
+
+    # Stored in the scene as well, so that a checkpoint knows where the run was to end.
+    length = {"ticks": flags["ticks"]} if "ticks" in flags else {}
+    with _keeping_stdout(as_json):
+        loaded = load_scene(scene, _take_overrides(flags) | length)
+        world = ecs_swarm.run(loaded, window=_take_window(flags), progress=True, **flags)
+    print_summary(world, as_json)
+
+
+def resume_command(path: str, as_json: bool = False, **flags: Any) -> None:
+    from ecs_swarm.cli.reports import print_summary
+
+    overrides, window = _take_overrides(flags), _take_window(flags)
+    with _keeping_stdout(as_json):
+        world = ecs_swarm.resume(path, overrides=overrides, window=window, progress=True, **flags)
+    print_summary(world, as_json)
+
+
+def replay_command(recording: str, **flags: Any) -> None:
+    overrides, window = _take_overrides(flags), _take_window(flags)
+    ecs_swarm.replay(recording, overrides=overrides, window=window, progress=True, **flags)
+
+
+def export_command(**flags: Any) -> None:
+    ecs_swarm.export(**flags)
+    log.info(f"Wrote {flags['out']}")
+
+
+def plot_command(**flags: Any) -> None:
+    log.info(f"Wrote {ecs_swarm.plot(**flags)}")
+
+
+def sweep_command(scene: str, **flags: Any) -> None:
+    varied = flags.pop("vary", [])
+    vary = {path: parse_values(values) for path, values in varied}
+    if len(vary) < len(varied):
+        raise InputError("--vary names a field twice: give all its values at once, as PATH=A,B,C")
+    length = {"ticks": flags.pop("ticks")} if "ticks" in flags else {}
+    ecs_swarm.sweep(
+        load_scene(scene, _take_overrides(flags) | length), vary, progress=True, **flags
+    )
+    log.info(f"Wrote {flags['out']}")
+
+
+def check_command(scenes: list[str]) -> None:
+    problems = []
+    for scene in scenes:
+        try:
+            if not scene.endswith(".schema.json"):  # which `scenes/*.json` takes in
+                load_scene(scene)
+                print(printable(f"{scene}: ok"))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def schema_command(scenes: list[str]) -> None:
+    from ecs_swarm.scene.schema import scene_schema
+
+    with _keeping_stdout(for_json=True):
+        schema = scene_schema(_catalog_of(scenes).systems)
+    print(json.dumps(schema, indent=2))
+
+
+def list_command(scenes: list[str]) -> None:
+    from ecs_swarm.cli.reports import print_list
+
+    print_list(_catalog_of(scenes))
+
+
+def new_command(name: str) -> None:
+    from ecs_swarm.cli.scaffold import scaffold
+
+    scene, plugin, test = scaffold(name)
+    log.info(
+        f"Wrote {scene}, {plugin} and {test}. Run the scene with ecs-swarm, and the test with pytest."
+    )
+
+
+def _keeping_stdout(for_json: bool) -> AbstractContextManager[object]:
+    """What a plugin prints must not get into the JSON."""
+    return redirect_stdout(sys.stderr if for_json else sys.stdout)
+
+
+def _catalog_of(scenes: list[str]) -> Catalog:
+    catalog = Catalog()
+    for problem in catalog.load_installed():
+        log.warning(problem)
+    for own in (load_scene(scene)._catalog for scene in scenes):
+        catalog.systems |= own.systems
+        catalog.origins |= own.origins
+    return catalog
+
+
+def _take_overrides(flags: dict[str, Any]) -> dict[str, Any]:
+    overrides = {path: parse_value(value) for path, value in flags.pop("set", [])}
+    shorthands = {"seed": "seed", "size": "view.size"}
+    return overrides | {path: flags.pop(flag) for flag, path in shorthands.items() if flag in flags}
+
+
+def _take_window(flags: dict[str, Any]) -> bool:
+    from ecs_swarm.render.startup import has_display
+
+    if flags.pop("headless", False):
+        return False
+    if has_display():
+        return True
+    has_pictures = "screenshot" in flags or "video" in flags
+    advice = "" if has_pictures else " For a picture, add --screenshot F.png or --video F.mp4."
+    log.info(f"No display was found, so this runs headless.{advice}")
+    return False

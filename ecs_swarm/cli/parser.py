@@ -1,0 +1,115 @@
+"""The commands and their flags.
+
+This is argparse because importing a richer library takes a third of the time that `check` has.
+"""
+
+import re
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from typing import Any, NoReturn
+
+from ecs_swarm import __version__
+from ecs_swarm.core.errors import InputError, suggest
+
+COMMANDS = {
+    "resume": "go on from a checkpoint",
+    "replay": "watch or film a recording",
+    "export": "convert a recording to Parquet, CSV or USD",
+    "sweep": "run a scene over a grid of settings",
+    "plot": "chart a metrics file or a sweep",
+    "check": "validate scenes; this runs their plugins' code",
+    "schema": "print the JSON Schema of scene files",
+    "list": "show the bundled scenes and the available systems",
+    "new": "write a scene, a plugin and its test to start from",
+}
+SCENE = "a scene file, SwarmGL's Globals.json, or the name of a bundled scene"
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if unknown := re.match(r"unrecognized arguments: (--[\w-]+)", message):
+            message += f"; {suggest(unknown[1], self._option_string_actions)}"
+        raise InputError(f"{self.prog}: {message} (see {self.prog} --help)")
+
+
+def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
+    """The command's name, and the flags that were given. A scene alone is the `run` command."""
+    command = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "run"
+    others = "".join(f"\n  {name:8}{about}" for name, about in COMMANDS.items())
+    parser = Parser(
+        "ecs-swarm" if command == "run" else f"ecs-swarm {command}",
+        description=COMMANDS.get(command, "Run a swarm scene in a window. Try: ecs-swarm ocean"),
+        epilog=f"other commands, each with its own --help:{others}" if command == "run" else None,
+        formatter_class=RawDescriptionHelpFormatter,
+        argument_default=SUPPRESS,
+        allow_abbrev=False,  # an abbreviation would break when a later flag shared it
+    )
+    _add_flags(command, parser)
+    return command, vars(parser.parse_args(arguments))
+
+
+def _add_flags(command: str, parser: Parser) -> None:
+    add = parser.add_argument
+    if command == "run":
+        add("scene", metavar="SCENE", help=SCENE)
+        add("--version", action="version", version=f"ecs-swarm {__version__}")
+    elif command == "resume":
+        add("path", metavar="F.npz", help="a checkpoint; the plugin code in it will run")
+    elif command in ("replay", "export"):
+        add("recording", metavar="F.gsd", help="a recording")
+    elif command == "check":
+        add("scenes", metavar="SCENE", nargs="+", help=SCENE)
+    elif command in ("schema", "list"):
+        add("scenes", metavar="SCENE", nargs="*", default=[], help="add these scenes' plugins")
+    elif command == "new":
+        add("name", metavar="NAME", help="such as kelp, or some/folder/kelp")
+    elif command == "plot":
+        add("table", metavar="FILE", help="a .csv from --metrics or from sweep")
+        add("--out", metavar="F.png", help="also .svg or .pdf (default: FILE as .png)")
+        add("--y", metavar="METRIC", action="append", help="chart this metric; may be repeated")
+        add("--x", metavar="PATH", help="the varied field to chart against (default: the first)")
+    elif command == "sweep":
+        add("scene", metavar="SCENE", help=SCENE)
+        add("--vary", metavar="PATH=A,B,C", type=_pair, action="append", help="may be repeated")
+        add("--out", metavar="F.csv", required=True, help="the table to write, or to go on with")
+        add("--replicates", metavar="N", type=int, help="runs of each combination (default: 1)")
+        add("--burn-in", metavar="N", type=int, help="ticks before averaging (default: half)")
+        add("--every", metavar="N", type=int, help="ticks between averaged samples (default: 1)")
+        add("--workers", metavar="N", type=int, help="local processes (default: one per core)")
+        add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    if command == "export":
+        add("out", metavar="OUT", help="ends in .parquet, .csv, .usd, .usdc or .usda")
+    if command in ("run", "resume", "sweep"):
+        add("--ticks", metavar="N", type=int, help="run this many ticks, and stop")
+        add("--seed", metavar="N", type=int, help="use this seed")
+    if command in ("run", "resume", "sweep", "replay"):
+        example = "change a field, as in swarms.0.count=500; may be repeated"
+        add("--set", metavar="PATH=VALUE", type=_pair, action="append", help=example)
+    if command in ("run", "resume", "replay"):
+        add("--headless", action="store_true", help="open no window")
+        add("--screenshot", metavar="F.png", help="save the last frame")
+        add("--video", metavar="F.mp4", help="film one frame per tick; also F.gif")
+        add("--size", metavar="WxH", type=_size, help="of the window and pictures, in pixels")
+        add("--orbit", metavar="DEGREES", type=float, help="turn the camera over the film")
+    if command in ("run", "resume"):
+        add("--json", dest="as_json", action="store_true", help="print the summary as JSON")
+        add("--metrics", metavar="F.csv", help="stream a row for each tick and swarm")
+        add("--record", metavar="F.gsd", help="stream the trajectories")
+        add("--every", metavar="N", type=int, help="ticks between rows and frames (default: 1)")
+        add("--checkpoint", metavar="F.npz", help="save the whole state, to resume from")
+        add("--checkpoint-every", metavar="N", type=int, help="in ticks (default: 30 seconds)")
+    if command in ("run", "resume", "sweep", "export"):
+        add("--force", action="store_true", help="replace data files that exist")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    path, equals, value = text.partition("=")
+    if not path or not equals:
+        raise ArgumentTypeError(f"write PATH=VALUE, as in swarms.0.count=500, not {text!r}")
+    return path.strip(), value
+
+
+def _size(text: str) -> list[int]:
+    if not (match := re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)):
+        raise ArgumentTypeError(f"write WIDTHxHEIGHT, as in 1280x720, not {text!r}")
+    return [int(match[1]), int(match[2])]

@@ -1,0 +1,1 @@
+"""File formats: tables, recordings, checkpoints, films, exports and charts."""

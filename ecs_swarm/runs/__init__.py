@@ -1,0 +1,1 @@
+"""Whole jobs, each a plain call and a command: run, resume, replay and sweep."""

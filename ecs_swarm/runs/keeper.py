@@ -1,0 +1,56 @@
+"""Keeps a run's data files up to date."""
+
+from time import monotonic
+
+from ecs_swarm.io.checkpoint import save_checkpoint
+from ecs_swarm.io.recording import Recorder
+from ecs_swarm.io.tables import Row, TableWriter
+from ecs_swarm.runs.options import Outputs
+from ecs_swarm.simulation.world import World
+
+CHECKPOINT_SECONDS = 30
+
+
+class Keeper:
+    """It looks between ticks, when all that a tick queued has happened."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs = outputs
+        self._table: TableWriter | None = None
+        self._recorder: Recorder | None = None
+        self._saved_at = monotonic()
+
+    def begin(self, world: World) -> None:
+        """Start each file with the present state."""
+        if self._outputs.metrics:
+            self._table = TableWriter(self._outputs.metrics, _rows(world))
+        if self._outputs.record:
+            self._recorder = Recorder(self._outputs.record, world)
+        self.save(world)
+
+    def after_tick(self, world: World) -> None:
+        if world.tick % self._outputs.every == 0:
+            if self._table:
+                self._table.append(_rows(world))
+            if self._recorder:
+                self._recorder.append(world)
+        period = self._outputs.checkpoint_every
+        if (
+            world.tick % period == 0
+            if period
+            else monotonic() > self._saved_at + CHECKPOINT_SECONDS
+        ):
+            self.save(world)
+
+    def save(self, world: World) -> None:
+        if self._outputs.checkpoint:
+            save_checkpoint(world, self._outputs.checkpoint)
+        self._saved_at = monotonic()
+
+    def close(self) -> None:
+        if self._recorder:
+            self._recorder.close()
+
+
+def _rows(world: World) -> list[Row]:
+    return [{"tick": world.tick, "swarm": swarm.name, **swarm.metrics()} for swarm in world.swarms]

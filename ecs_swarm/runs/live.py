@@ -1,0 +1,71 @@
+"""A running simulation, which takes up changes to its files."""
+
+import logging
+import threading
+
+from ecs_swarm.core.errors import InputError, RunError
+from ecs_swarm.runs.keeper import Keeper
+from ecs_swarm.scene.scene import Scene
+from ecs_swarm.scene.watching import reload
+from ecs_swarm.simulation.world import World
+
+log = logging.getLogger("ecs_swarm")
+
+
+class Live:
+    """A `Source` for the window, and the loop's body for a run without one."""
+
+    progress: tuple[int, int] | None = None
+
+    def __init__(
+        self, world: World, scene: Scene, ticks: int | None, keeper: Keeper, stop: threading.Event
+    ) -> None:
+        self.world, self.scene, self.error = world, scene, ""
+        #: Set it when the scene's file or a plugin has been saved.
+        self.saved = threading.Event()
+        self._remaining, self._keeper, self._stop = ticks, keeper, stop
+        self._fallback: Scene | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self._remaining == 0 or self._stop.is_set()
+
+    def advance(self) -> None:
+        try:
+            self.world.step()
+        except RunError as failure:
+            if self._fallback is None:
+                raise
+            # An edit that fails only when it runs is as broken as one that doesn't load.
+            log.error(str(failure), exc_info=failure.__cause__)
+            self._adopt(self._fallback)
+            self._fallback, self.error = None, str(failure)
+            return
+        self._keeper.after_tick(self.world)
+        if self._remaining is not None:
+            self._remaining -= 1
+
+    def seek(self, frame: int) -> None:
+        self.world = self.scene.build()
+
+    def refresh(self) -> bool:
+        if not self.saved.is_set():
+            return False
+        self.saved.clear()
+        last_good = self.scene
+        try:
+            self._adopt(reload(self.scene))
+        except (InputError, RunError) as error:
+            self.error = str(error)
+            log.error(self.error)
+        else:
+            self._fallback, self.error = last_good, ""
+            log.info(f"Reloaded {self.scene._path}")
+        return True
+
+    def _adopt(self, scene: Scene) -> None:
+        columns = (column for swarm in self.world.swarms for column in swarm._table.columns())
+        is_sound = all(column.is_finite() for column in columns)
+        if not (is_sound and scene.apply(self.world)):
+            self.world = scene.build()
+        self.scene = scene

@@ -1,0 +1,89 @@
+"""Runs a scene, or goes on from a checkpoint."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ecs_swarm.core.errors import InputError
+from ecs_swarm.io.checkpoint import load_checkpoint
+from ecs_swarm.runs.interrupts import deferred_interrupt
+from ecs_swarm.runs.keeper import Keeper
+from ecs_swarm.runs.live import Live
+from ecs_swarm.runs.options import Outputs
+from ecs_swarm.runs.showing import play
+from ecs_swarm.scene.loading import PathLike, load_scene
+from ecs_swarm.scene.scene import Scene
+from ecs_swarm.scene.watching import Watcher
+from ecs_swarm.simulation.world import World
+
+
+def run(
+    scene: Scene | World | PathLike,
+    ticks: int | None = None,
+    *,
+    window: bool = False,
+    progress: bool = False,
+    **outputs: Any,
+) -> World:
+    """Run a scene from its start, or a world from where it is, and return the world.
+
+    Without `ticks` it runs the scene's `ticks`, or until its window is closed. `outputs` are the
+    command's flags: `metrics`, `record`, `every`, `checkpoint`, `checkpoint_every`, `screenshot`,
+    `video`, `orbit` and `force`. Ctrl-C finishes the files, and then raises KeyboardInterrupt.
+    """
+    if isinstance(scene, World):
+        return _run(Scene.of(scene), scene, ticks, window, progress, outputs, [])
+    loaded = scene if isinstance(scene, Scene) else load_scene(scene)
+    return _run(loaded, None, ticks, window, progress, outputs, [])
+
+
+def resume(
+    path: PathLike,
+    ticks: int | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    window: bool = False,
+    progress: bool = False,
+    **outputs: Any,
+) -> World:
+    """Run `ticks` more from a checkpoint, as `run` does.
+
+    By default it runs up to the scene's `ticks`, or that many more if it is past them.
+    """
+    world = load_checkpoint(path, overrides)
+    scene = Scene.of(world)
+    if ticks is None and not window and world.tick < scene.ticks:
+        ticks = scene.ticks - world.tick
+    return _run(scene, world, ticks, window, progress, outputs, [Path(path)])
+
+
+def _run(
+    scene: Scene,
+    world: World | None,
+    ticks: int | None,
+    window: bool,
+    progress: bool,
+    outputs: dict[str, Any],
+    inputs: list[Path],
+) -> World:
+    if ticks is None and not window:
+        ticks = scene.ticks
+    if ticks is not None and (ticks < 0 or ticks != int(ticks)):
+        raise InputError(f"ticks should be a whole number, 0 or more, not {ticks}")
+    wanted = Outputs.checked(outputs)
+    wanted.check([*inputs, *scene.files], ticks)
+    if world is None:
+        world = scene.build()
+    world._scene = world._scene or scene
+    with deferred_interrupt() as stop, ExitStack() as stack:
+        keeper = Keeper(wanted)
+        stack.callback(keeper.close)
+        live = Live(world, scene, ticks, keeper, stop)
+        del world  # a reset in the window frees it
+        if window and scene._path:
+            stack.callback(Watcher(scene, live.saved.set).close)
+        frames = scene.ticks if ticks is None else int(ticks)
+        play(live, wanted, frames, window, progress, lambda: keeper.begin(live.world))
+        keeper.save(live.world)
+    return live.world

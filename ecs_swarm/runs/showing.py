@@ -1,0 +1,67 @@
+"""Plays a source to its end: in a window or not, with pictures or without."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from ecs_swarm.io.files import atomically
+from ecs_swarm.io.video import Encoder
+from ecs_swarm.render.startup import load_arcade
+from ecs_swarm.runs.options import Pictures
+from ecs_swarm.runs.progress import progress_bar
+
+if TYPE_CHECKING:
+    from ecs_swarm.render.driver import Source
+    from ecs_swarm.render.studio import Studio
+    from ecs_swarm.render.window import Window
+
+
+def play(
+    source: "Source",
+    wanted: Pictures,
+    frames: int,
+    window: bool,
+    progress: bool,
+    begin: Callable[[], None] = lambda: None,
+) -> None:
+    """`begin` is called once nothing can refuse the run any more."""
+    view = source.scene.view
+    viewer: Studio | Window | None = None
+    encoder: Encoder | None = None
+
+    def film() -> None:
+        if viewer and encoder:
+            viewer.camera.orbit(wanted.orbit / max(frames, 1), 0)
+            encoder.write(viewer.photograph().tobytes())
+
+    with ExitStack() as stack:
+        if window or wanted.pictures:
+            load_arcade()
+            from ecs_swarm.render import studio
+            from ecs_swarm.render import window as windows
+
+            if window:
+                viewer = windows.Window(source, film if wanted.video else None)
+            else:
+                viewer = studio.Studio(source.world, view)
+                viewer.wants_frame = wanted.video is not None
+            stack.callback(viewer.close)
+            viewer.painter.check_size(view.size)
+        begin()
+        if wanted.video:
+            encoder = Encoder(wanted.video, view.size, view.tick_rate)
+            stack.callback(encoder.close)
+
+        if window:
+            viewer.show()  # type: ignore[union-attr]
+        else:
+            with progress_bar(
+                "frames" if source.progress else "ticks", frames, progress
+            ) as advance:
+                while not source.finished:
+                    source.advance()
+                    film()
+                    advance()
+        if viewer and wanted.screenshot:
+            with atomically(wanted.screenshot) as draft:
+                viewer.photograph().save(draft)

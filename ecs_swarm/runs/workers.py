@@ -1,0 +1,100 @@
+"""Performs trials on this machine's processes or on a Dask cluster, and yields each as it ends."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from ecs_swarm import kernels
+from ecs_swarm.core.errors import RunError
+from ecs_swarm.runs.trials import Means, Trial, perform
+
+Outcomes = Generator[tuple[Trial, Means | str]]
+#: How often a wait looks for an interrupt, in seconds.
+PATIENCE = 0.2
+
+
+def locally(trials: Iterator[Trial], workers: int, stop: threading.Event) -> Outcomes:
+    """Each worker is a pool of one, so that a crash takes only its own run with it."""
+    spawn = multiprocessing.get_context("spawn")
+    idle: list[ProcessPoolExecutor] = []
+    busy: dict[Future[Means | str], tuple[Trial, ProcessPoolExecutor]] = {}
+    bystanders = set(multiprocessing.active_children())
+    try:
+        while not stop.is_set():
+            for trial in islice(trials, workers - len(busy)):
+                pool = idle.pop() if idle else ProcessPoolExecutor(1, spawn, _become_worker)
+                busy[pool.submit(_perform_alone, trial)] = trial, pool
+            if not busy:
+                return
+            for future in wait(busy, PATIENCE, FIRST_COMPLETED).done:
+                trial, pool = busy.pop(future)
+                if isinstance(future.exception(), BrokenProcessPool):
+                    pool.shutdown()
+                    if not stop.is_set():
+                        yield trial, "its process died: it crashed, or ran out of memory"
+                else:
+                    idle.append(pool)
+                    yield trial, future.result()
+    finally:
+        if busy:
+            for process in set(multiprocessing.active_children()) - bystanders:
+                process.kill()
+        for pool in (*idle, *(pool for _, pool in busy.values())):
+            pool.shutdown()
+
+
+def on_cluster(trials: Iterator[Trial], address: str, stop: threading.Event) -> Outcomes:
+    """Dask reruns the trials of a worker that dies."""
+    import distributed
+
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise RunError(
+            f"no Dask scheduler answers at {address}: start one with `dask scheduler`, "
+            "and give the address that it prints"
+        ) from None
+    busy: dict[Any, Trial] = {}
+    with client:
+        while not stop.is_set():
+            try:
+                room = 4 * max(sum(client.nthreads().values()), 1) - len(busy)
+                for trial in islice(trials, max(room, 0)):
+                    busy[client.submit(_perform_alone, trial, pure=False)] = trial
+                if not busy:
+                    return
+                with suppress(TimeoutError):
+                    distributed.wait(list(busy), PATIENCE, FIRST_COMPLETED)
+            except Exception:
+                raise RunError(
+                    f"lost the scheduler at {address}: run the same command again to go on"
+                ) from None
+            for future in [future for future in busy if future.done()]:
+                try:
+                    outcome = future.result()
+                except Exception as error:
+                    outcome = f"{type(error).__name__}: {error}"
+                yield busy.pop(future), outcome
+
+
+def _perform_alone(trial: Trial) -> Means | str:
+    kernels.threads.count = 1  # the other cores have their own trials
+    return perform(trial)
+
+
+def _become_worker() -> None:
+    """Leave Ctrl-C to the parent, and don't outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def leave_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
