@@ -92,9 +92,8 @@ def new_command(name: str) -> None:
     from ecs_swarm.cli.scaffold import scaffold
 
     scene, plugin, test = scaffold(name)
-    log.info(
-        f"Wrote {scene}, {plugin} and {test}. Run the scene with ecs-swarm, and the test with pytest."
-    )
+    log.info(f"Wrote {scene}, {plugin} and {test}.")
+    log.info("Run the scene with ecs-swarm, and the test with pytest.")
 
 
 def _keeping_stdout(for_json: bool) -> AbstractContextManager[object]:

@@ -68,12 +68,12 @@ class Grid(Settings):
     @property
     def free(self) -> Array:
         """1 for each axis that particles move along, and 0 for a flat one."""
-        return (np.array(self.size) > 1).astype(np.float32)
+        return np.array([side > 1 for side in self.size], np.float32)
 
     @property
     def geometry(self) -> Array:
         """The grid for kernels; `kernels.space` names its rows."""
-        return _geometry(self)
+        return _geometry(self.size, self.boundary)
 
     def offset(self, start: ArrayLike, end: ArrayLike) -> Array:
         """`end - start`, the shortest way round in a wrapping grid."""
@@ -89,7 +89,8 @@ class Grid(Settings):
 
 
 @lru_cache(maxsize=64)
-def _geometry(grid: Grid) -> Array:
+def _geometry(sides: tuple[int, int, int], boundary: Any) -> Array:
+    grid = Grid(size=sides, boundary=boundary)
     size, half = np.array(grid.size), -grid.low
     edge = np.where((size > 1) & (grid.boundary == "contain"), half, np.inf)
     low, high = grid.low, np.nextafter(grid.high.astype(np.float32), np.float32(0))

@@ -25,7 +25,7 @@ class Normal(Component):
 
     @staticmethod
     def of(direction: Array) -> Array:
-        normal = unit(direction[:, [0, 2, 1]] * np.float32([0, -1, 1]))  # type: ignore[arg-type]
+        normal = unit(direction[:, [0, 2, 1]] * np.array([0, -1, 1], np.float32))
         normal[~normal.any(axis=1)] = Normal.default
         return normal
 

@@ -59,7 +59,8 @@ class Quadrants:
     def coordinates(self) -> Array:
         """(m, 3) each listed quadrant's q, the floor of the positions in it."""
         index = np.stack(np.unravel_index(self.cells, self.grid.size), axis=1)
-        return index - np.array(self.grid.size) // 2
+        coordinates: Array = index - np.array(self.grid.size) // 2
+        return coordinates
 
     def sum(self, values: Array) -> Array:
         """Add up per-particle values for each listed quadrant, in float64."""

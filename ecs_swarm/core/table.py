@@ -25,13 +25,18 @@ class Table:
         self.ids: Array = np.empty(0, np.int64)
         self._arriving: list[tuple[Array, Rows]] = []
         self._leaving: list[Array] = []
+        #: What esper answered for each class. Clear it after code that may have used esper itself.
+        self.known: dict[Any, Any] = {}
 
     def get(self, kind: type[T]) -> T | None:
         """The entity's esper component of exactly this class: a column or an attachment."""
-        return self._call(esper.try_component, self.entity, kind)
+        if kind not in self.known:
+            self.known[kind] = self._call(esper.try_component, self.entity, kind)
+        return self.known[kind]  # type: ignore[no-any-return]
 
     def put(self, component: object) -> None:
         self._call(esper.add_component, self.entity, component)
+        self.known.clear()
 
     def columns(self) -> list[Component]:
         everything: tuple[Any, ...] = self._call(esper.components_for_entity, self.entity)
@@ -54,6 +59,7 @@ class Table:
 
     def drop_column(self, kind: type[Component]) -> None:
         self._call(esper.remove_component, self.entity, kind)
+        self.known.clear()
 
     def rows_of(self, ids: Array) -> Array:
         """The row of each id, or -1."""

@@ -89,7 +89,10 @@ def _restored(
     world = scene.build_empty()
     world.tick, world._next_id = int(header["tick"]), int(header["next_id"])
     for number, (swarm, columns) in enumerate(zip(world.swarms, header["columns"], strict=True)):
-        stored = [(*column, archive[f"{number}/{place}"]) for place, column in enumerate(columns)]
+        stored = [
+            (name, default, archive[f"{number}/{place}"])
+            for place, (name, default) in enumerate(columns)
+        ]
         _fill(swarm, archive[f"{number}/ids"].astype(np.int64), stored)
         if swarm.traits.speed != saved[number]["speed"]:
             swarm[Velocity] = swarm.traits.speed

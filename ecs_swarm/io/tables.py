@@ -39,7 +39,7 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     except (ValueError, csv.Error):
         raise InputError(
-            f"{path}: it is not a metrics or sweep table (UTF-8, comma-separated, rows of one length)"
+            f"{path}: it is not a metrics or sweep table (UTF-8, with commas, rows of one length)"
         ) from None
 
 

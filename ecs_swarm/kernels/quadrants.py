@@ -112,25 +112,43 @@ def pull_to_middle(
         store4(table, row, scale(unit_or(sub(ORIGIN, q), ORIGIN), strength), ONE - strength)
 
 
+@inline
+def effective(total: Vec, n: float, pulls: Array, row: int) -> Vec:
+    """n·E, which points the same way as E and needs no division."""
+    inward, rest = load4(pulls, row)
+    return add(scale(inward, n), scale(total, rest))
+
+
 @kernel
-def effective_vectors(sums: Array, more_sums: Array, pull: Array) -> None:
+def steer_quadrants(sums: Array, more_sums: Array, pull: Array) -> None:
     """Overwrite `sums` with each quadrant's (unit(E), 1), or with zeros where E is zero."""
     table, more, pulls = sums.reshape(-1), more_sums.reshape(-1), pull.reshape(-1)
     for row in range(len(sums)):
         total, n = load4(table, row)
         more_total, more_n = load4(more, row)
-        inward, rest = load4(pulls, row)
-        effective = add(inward, scale(add(total, more_total), rest / max(n + more_n, ONE)))
-        store4(table, row, unit_or(effective, ORIGIN), f32(has_direction(effective)))
+        e = effective(add(total, more_total), n + more_n, pulls, row)
+        store4(table, row, unit_or(e, ORIGIN), f32(has_direction(e)))
 
 
 @kernel
-def hand_out(influence: Array, slot: Array, direction: Array, effective: Array) -> None:
+def hand_out(influence: Array, slot: Array, direction: Array, steered: Array) -> None:
     """Give each particle its quadrant's vector, or its own heading if that vector is zero."""
-    wanted, headings, table = influence.reshape(-1), direction.reshape(-1), effective.reshape(-1)
+    wanted, headings, table = influence.reshape(-1), direction.reshape(-1), steered.reshape(-1)
     for i in range(len(slot)):
         fetch_ahead(table, slot, i)
         v, has_heading = load4(table, slot[i])
         if has_heading == ZERO:
             v = load(headings, i)
         store(wanted, i, v)
+
+
+@kernel
+def steer_particles(
+    influence: Array, slot: Array, direction: Array, sums: Array, pull: Array
+) -> None:
+    """The last two in one, with E worked out per particle. It never visits an empty quadrant."""
+    wanted, headings = influence.reshape(-1), direction.reshape(-1)
+    table, pulls = sums.reshape(-1), pull.reshape(-1)
+    for i in range(len(slot)):
+        total, n = load4(table, slot[i])
+        store(wanted, i, unit_or(effective(total, n, pulls, slot[i]), load(headings, i)))

@@ -28,9 +28,7 @@ def _helpers(process: int, size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, "kernel")
 
 
-def each(
-    kernel: Callable[..., object], calls: Sequence[tuple[Any, ...]], split: bool = True
-) -> None:
+def each(kernel: Callable[..., object], calls: Sequence[tuple[Any, ...]]) -> None:
     """Call `kernel` with each tuple of arguments, on whichever thread is free."""
     waiting = iter(calls)
 
@@ -38,8 +36,6 @@ def each(
         for arguments in waiting:
             kernel(*arguments)
 
-    if not split:
-        return work()
     extra = range(min(count, len(calls)) - 1)
     helping = [_helpers(os.getpid(), count - 1).submit(work) for _ in extra]
     try:

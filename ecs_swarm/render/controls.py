@@ -47,27 +47,28 @@ class Controls:
         self._window, self._driver = window, window.driver
         self._grip: str | None = None
         self._travel = 0.0
-        driver = self._driver
+        faster = (key.UP, key.PLUS, key.EQUAL, key.NUM_ADD)
+        slower = (key.DOWN, key.MINUS, key.NUM_SUBTRACT)
         self.bindings = [
             Binding("Space", (key.SPACE,), "pause", self._pause),
-            Binding("→  or  .", (key.RIGHT, key.PERIOD), "one step", driver.step_once),
-            Binding("↑  or  +", (key.UP, key.PLUS, key.EQUAL, key.NUM_ADD), "faster", lambda: self._pace(2)),
-            Binding("↓  or  −", (key.DOWN, key.MINUS, key.NUM_SUBTRACT), "slower", lambda: self._pace(0.5)),
-            Binding("R", (key.R,), "reset", lambda: driver.send(lambda: driver.source.seek(0))),
+            Binding("→  or  .", (key.RIGHT, key.PERIOD), "one step", self._driver.step_once),
+            Binding("↑  or  +", faster, "faster", lambda: self._pace(2)),
+            Binding("↓  or  −", slower, "slower", lambda: self._pace(0.5)),
+            Binding("R", (key.R,), "reset", self._reset),
             Binding("F", (key.F,), "follow the swarm", self._follow),
             Binding("Home", (key.HOME,), "camera back to its start", window.reset_camera),
             Binding("Tab", (key.TAB,), "settings panel", lambda: window.layout.toggle("panel")),
             Binding("S", (key.S,), "save as a new scene", self._save_scene),
             Binding("P", (key.P, key.F12), "screenshot", self._screenshot),
-            Binding("C", (key.C,), "next colouring", lambda: self._next("color_by", driver.status.colorings)),
+            Binding("C", (key.C,), "next colouring", self._next_coloring),
             Binding("T", (key.T,), "next theme", lambda: self._next("theme", list(THEMES))),
-            Binding("G", (key.G,), "grid outline", lambda: self._next("grid", (False, True))),
-            Binding("Q", (key.Q,), "quadrants and influences", lambda: self._next("quadrants", (False, True))),
+            Binding("G", (key.G,), "grid outline", lambda: self._next("grid")),
+            Binding("Q", (key.Q,), "quadrants and influences", lambda: self._next("quadrants")),
             Binding("I", (key.I,), "figures", lambda: window.layout.toggle("figures")),
-            Binding("F11", (key.F11,), "full screen", lambda: window.set_fullscreen(not window.fullscreen)),
-            Binding("H", (key.H, key.F1, key.QUESTION), "this help", lambda: window.layout.toggle("help")),
+            Binding("F11", (key.F11,), "full screen", self._fill_screen),
+            Binding("H", (key.H, key.F1), "this help", lambda: window.layout.toggle("help")),
             Binding("Esc", (key.ESCAPE,), "quit", window.on_close),
-        ]  # fmt: skip
+        ]
 
     @property
     def help(self) -> list[tuple[str, str]]:
@@ -166,7 +167,16 @@ class Controls:
         camera.follows_swarm, camera.follows_particle = not camera.follows_swarm, None
         self._driver.send()
 
-    def _next(self, field: str, options: Sequence[Any]) -> None:
+    def _reset(self) -> None:
+        self._driver.send(lambda: self._driver.source.seek(0))
+
+    def _fill_screen(self) -> None:
+        self._window.set_fullscreen(not self._window.fullscreen)
+
+    def _next_coloring(self) -> None:
+        self._next("color_by", self._driver.status.colorings)
+
+    def _next(self, field: str, options: Sequence[Any] = (False, True)) -> None:
         view = self._driver.view
         place = options.index(getattr(view, field)) if getattr(view, field) in options else -1
         setattr(view, field, options[(place + 1) % len(options)])

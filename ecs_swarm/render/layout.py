@@ -44,7 +44,8 @@ class Layout:
     def arrange(self, status: Status, fps: float, pace: str, size: Size, scale: float) -> None:
         """Draw the cards afresh. It takes some milliseconds, so it isn't done for every frame."""
         self.placed = {}
-        (right, bottom), style = (side - MARGIN for side in size), (self._painter.theme, scale)
+        right, bottom = (float(side - MARGIN) for side in size)
+        style = (self._painter.theme, scale)
         if status.progress:
             card = hud.scrubber(status.progress, right - MARGIN, *style)
             bottom -= card.height

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Set the event on a signal, and raise KeyboardInterrupt at the end. A second raises at once."""
+    """Set the event on a signal, and raise KeyboardInterrupt at the end, or on a second one."""
     requested = threading.Event()
 
     def handle(number: int, frame: object) -> None:

@@ -55,7 +55,7 @@ class Catalog:
         self._broken_packages: list[str] | None = None
 
     def add(self, kind: type[esper.Processor], origin: str, name: str | None = None) -> None:
-        name, system = name or kind.__name__, system_class(kind)
+        name, system = name or kind.__name__, system_class(kind)  # type: ignore[arg-type]
         if self.systems.setdefault(name, system) is not system:
             raise InputError(
                 f"two systems are named {name} ({self.origins[name]}, and {origin}): rename one"

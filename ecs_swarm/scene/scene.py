@@ -127,8 +127,9 @@ class Scene(Settings):
             raise ValueError(
                 f"{total:,} particles is over the limit of {MOST_PARTICLES:,}: lower a count"
             )
-        grid = info.data.get("grid")
-        for swarm in swarms if grid else ():
+        if (grid := info.data.get("grid")) is None:
+            return swarms
+        for swarm in swarms:
             if swarm.heading and not (swarm.heading * grid.free).any():
                 raise ValueError(f"the heading of {swarm.name!r} lies along a flat axis: turn it")
             if swarm.spawn and grid.boundary == "contain":

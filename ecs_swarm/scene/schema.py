@@ -22,9 +22,9 @@ class _Untitled(GenerateJsonSchema):
 
 def scene_schema(systems: Mapping[str, type[System]] = BUILT_IN) -> dict[str, Any]:
     """The schema with these systems' fields. Any other system type is let through, as a plugin."""
+    models: list[Any] = [Scene, *dict.fromkeys(systems.values())]
     references, document = models_json_schema(
-        [(model, "validation") for model in (Scene, *dict.fromkeys(systems.values()))],
-        schema_generator=_Untitled,
+        [(model, "validation") for model in models], schema_generator=_Untitled
     )
     definitions = document["$defs"]
 

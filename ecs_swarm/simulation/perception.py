@@ -89,8 +89,8 @@ def neighbors(
     else:
         table = swarm.scratch("nearest", (count, k), np.int32)
         limit = float(np.nextafter(np.float32(reach), np.float32(inf)))
-        search = (count, swarm[Position], _tree(swarm, among), same, limit, grid.geometry)
-        kernels.threads.by_range(kernels.tree.list_nearest, *search, table)
+        query = (count, swarm[Position], _tree(swarm, among), same, limit, grid.geometry)
+        kernels.threads.by_range(kernels.tree.list_nearest, *query, table)
         found = table >= 0
         counts, others = found.sum(axis=1), table[found]
     rows = np.repeat(np.arange(count), counts)

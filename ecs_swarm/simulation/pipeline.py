@@ -50,12 +50,18 @@ class Stage(esper.Processor):
         except Exception as error:
             raise blame(self.system, world.tick, error) from error
         if not self._trusted:
-            self._check_finite(world)
+            self._check_columns(world)
         self.seconds = perf_counter() - start
 
-    def _check_finite(self, world: World) -> None:
+    def _check_columns(self, world: World) -> None:
         for swarm in world.swarms:
+            swarm._table.known.clear()
             for column in swarm._table.columns():
+                if column._values.shape != (len(swarm), *column.shape):
+                    raise RunError(
+                        f"{self.name} left {type(column).__name__} of swarm {swarm.name!r} without "
+                        f"a row for each particle at tick {world.tick}: use spawn and despawn"
+                    )
                 if not column.is_finite():
                     what = "NaN" if np.isnan(column.values).any() else "infinity"
                     raise RunError(

@@ -80,8 +80,8 @@ class Swarm:
 
     def column(self, kind: Kind) -> Component:
         """The component instance that esper holds."""
-        column = self._table.column(kind)
-        if column is None:
+        column: Component | None = self._table.known.get(kind)
+        if column is None and (column := self._table.column(kind)) is None:
             name = kind if isinstance(kind, str) else kind.__name__
             has = ", ".join(found.__name__ for found in self.components)
             raise NotFound(
@@ -173,9 +173,7 @@ class Swarm:
         return measure(self)
 
     def _attachment(self, kind: type[T]) -> T:
-        found = self._table.get(kind)
-        assert found is not None
-        return found
+        return self._table.get(kind)  # type: ignore[return-value]
 
     def _begin_tick(self, bursts: bool) -> None:
         self._attachment(Quadrants).current = False

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import esper
 from pydantic import AfterValidator, ValidationInfo
 
 from ecs_swarm.components.shapes import Shape
-from ecs_swarm.core.arrays import Array
 from ecs_swarm.core.component import Component
 from ecs_swarm.core.errors import suggest
 from ecs_swarm.core.settings import Settings, setting
@@ -96,11 +95,9 @@ class System(Settings, esper.Processor):
         """The swarms that it takes."""
         for name in self.swarms or ():
             world.swarm(name)  # raises for a misspelt name
-        return [swarm for swarm in world.swarms if self.takes(swarm)]
+        return [*filter(self.takes, world.swarms)]
 
-    def query(
-        self, world: World, *components: type[Component] | str
-    ) -> Iterator[tuple[Swarm, *tuple[Array, ...]]]:
+    def query(self, world: World, *components: type[Component] | str) -> Iterator[tuple[Any, ...]]:
         """Yield each of its swarms with the live arrays of these components.
 
         Swarms that lack one are passed over, unless `swarms` names them or none has it.

@@ -167,6 +167,8 @@ class World:
 
     def close(self) -> None:
         """Free the particles now. Dropping the world does the same."""
+        for table in self._tables.values():
+            table.known.clear()
         self._tables.clear()
         self._handles.clear()
         self._context.close()

@@ -1,9 +1,6 @@
 import numpy as np
 
-from ecs_swarm.components.particle import (
-    Influence,
-    Velocity,
-)
+from ecs_swarm.components.particle import Influence, Velocity
 from ecs_swarm.core.arrays import Array, unit
 from ecs_swarm.core.component import Component
 from ecs_swarm.core.settings import HUGE, setting

@@ -4,10 +4,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from ecs_swarm.components.particle import (
-    Direction,
-    Influence,
-)
+from ecs_swarm.components.particle import Direction, Influence
 from ecs_swarm.core.arrays import unit
 from ecs_swarm.core.settings import HUGE, setting
 from ecs_swarm.simulation.perception import survey

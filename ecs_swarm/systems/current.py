@@ -1,8 +1,6 @@
 import numpy as np
 
-from ecs_swarm.components.particle import (
-    Position,
-)
+from ecs_swarm.components.particle import Position
 from ecs_swarm.core.settings import Vector, setting
 from ecs_swarm.simulation.system import Phase, System
 from ecs_swarm.simulation.world import World

@@ -1,9 +1,6 @@
 import numpy as np
 
-from ecs_swarm.components.particle import (
-    Influence,
-    Velocity,
-)
+from ecs_swarm.components.particle import Influence, Velocity
 from ecs_swarm.core.arrays import unit
 from ecs_swarm.core.settings import HUGE, setting
 from ecs_swarm.simulation.perception import neighbors

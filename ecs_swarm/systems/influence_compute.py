@@ -1,5 +1,7 @@
 from typing import Literal
 
+import numpy as np
+
 from ecs_swarm import kernels
 from ecs_swarm.components.particle import Direction, Influence
 from ecs_swarm.components.quadrants import Quadrants
@@ -35,17 +37,18 @@ class InfluenceCompute(CoreSystem):
         threads, model = kernels.threads, kernels.quadrants
         for swarm, direction in self.query(world, Direction):
             quadrants = swarm.quadrants
-            slot, middle = quadrants.slot, len(swarm) // 2
-            # Always two halves, so that the sums round alike with any number of threads.
-            sums, more_sums = quadrants.table("sums", (4,)), quadrants.table("more sums", (4,))
-            halves = [
-                (slot[:middle], direction[:middle], sums),
-                (slot[middle:], direction[middle:], more_sums),
-            ]
-            threads.each(model.sum_headings, halves, len(slot) >= threads.WORTH_SPLITTING)
-            threads.by_rows(model.effective_vectors, (sums, more_sums, self._pull(quadrants)))
+            slot, sums, pull = quadrants.slot, quadrants.table("sums", (4,)), self._pull(quadrants)
             influence = swarm.column(Influence).overwrite()
-            threads.by_rows(model.hand_out, (influence, slot, direction), sums)
+            if len(slot) < threads.WORTH_SPLITTING:
+                model.sum_headings(slot, direction, sums)
+                model.steer_particles(influence, slot, direction, sums, pull)
+            else:
+                # Always two halves, so that the sums round alike with any number of threads.
+                tables = sums, quadrants.table("more sums", (4,))
+                halves = zip(np.array_split(slot, 2), np.array_split(direction, 2), tables)
+                threads.each(model.sum_headings, list(halves))
+                threads.by_rows(model.steer_quadrants, (*tables, pull))
+                threads.by_rows(model.hand_out, (influence, slot, direction), sums)
 
     def _pull(self, quadrants: Quadrants) -> Array:
         """Each quadrant's (Qd·I, 1 − I), kept for as long as the list of quadrants is."""

@@ -15,6 +15,6 @@ class Movement(CoreSystem):
 
     def constrain(self, world: World) -> None:
         """The boundary also holds for moves that other systems made, after or instead of this."""
-        if any(other.phase is Phase.MOVE and other is not self for other in world.systems):
+        if [system.phase for system in world.systems].count(Phase.MOVE) > 1:
             for swarm in world.swarms:
                 world.grid.confine(swarm[Position])

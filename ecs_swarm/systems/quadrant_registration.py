@@ -1,6 +1,4 @@
-from ecs_swarm.components.particle import (
-    Position,
-)
+from ecs_swarm.components.particle import Position
 from ecs_swarm.simulation.system import CoreSystem, Phase
 from ecs_swarm.simulation.world import World
 

@@ -2,10 +2,7 @@ from math import cos, tau
 
 import numpy as np
 
-from ecs_swarm.components.particle import (
-    Direction,
-    Influence,
-)
+from ecs_swarm.components.particle import Direction, Influence
 from ecs_swarm.core.arrays import unit
 from ecs_swarm.core.settings import HUGE, setting
 from ecs_swarm.simulation.perception import survey

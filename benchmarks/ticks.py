@@ -1,0 +1,168 @@
+"""Times whole ticks beside their yardsticks, and prints the table in docs/performance.md.
+
+python benchmarks/ticks.py [WORD]      only the comparisons whose name has WORD in it
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from common import BARE, machine, medians, ms, row, world_of
+from plain_numpy import PlainTick
+from scipy.spatial import cKDTree
+
+from ecs_swarm import Direction, Position, World
+
+MILLION = 1_000_000
+Row = tuple[str, ...]
+
+
+def faster(work: str, ours: float, beside: str, theirs: float, target: float) -> Row:
+    met = "" if theirs / ours >= target else ", missed"
+    return work, ms(ours), beside, ms(theirs), f"{theirs / ours:.1f}× as fast", f"{target}×{met}"
+
+
+def at_most(work: str, ours: float, beside: str, theirs: float, target: float) -> Row:
+    met = "" if ours / theirs <= target else ", missed"
+    ratio = f"{ours / theirs:.2f}× its time"
+    return work, ms(ours), beside, ms(theirs), ratio, f"at most {target}×{met}"
+
+
+def quadrant_million() -> Iterator[Row]:
+    world = world_of(MILLION, 61, BARE)
+    plain = PlainTick(world, openness=8)
+    source, target = np.ones(10 * MILLION, np.float32), np.ones(10 * MILLION, np.float32)
+    ours, numpy, copy = medians(
+        (world.step, 10), (plain, 2), (lambda: np.copyto(target, source), 10)
+    )
+    yield faster("Quadrant tick, 1,000,000 in grid 61", ours, "NumPy", numpy, 25)
+    yield at_most("The same", ours, "`np.copyto` of 40 MB", copy, 3)
+
+
+def quadrant_sparse() -> Iterator[Row]:
+    world = world_of(MILLION, 101, BARE)
+    for name in ("The same in grid 101", "And once clustered, from tick 500"):
+        ours, numpy = medians((world.step, 10), (PlainTick(world, openness=8), 2))
+        yield faster(name, ours, "NumPy", numpy, 12)
+        world.step(max(500 - world.tick, 0))
+
+
+def quadrant_small() -> Iterator[Row]:
+    world = world_of(2500, 21, BARE)
+    ours, numpy = medians((world.step, 10), (PlainTick(world, openness=8), 10))
+    yield faster("Quadrant tick, 2,500 in grid 21", ours, "NumPy", numpy, 5)
+
+
+def ocean_systems() -> Iterator[Row]:
+    systems = [
+        {"type": "InfluenceCompute", "shape": "round", "openness": 5, "falloff": 3},
+        {"type": "Panic", "threshold": 60, "probability": 0.05, "speed": 0.15},
+        {"type": "Noise", "sigma": 0.06},
+    ]
+    ocean = world_of(MILLION, 61, systems, speed=0.08, max_turn_deg=10)
+    ours, bare = medians((ocean.step, 10), (world_of(MILLION, 61, BARE).step, 10))
+    yield at_most("With panic, noise and a turn limit, 1,000,000", ours, "the bare tick", bare, 2.5)
+
+
+def empty_quadrants() -> Iterator[Row]:
+    large, small = medians(*[(world_of(1000, size, BARE).step, 10) for size in (301, 21)])
+    yield at_most("1,000 in grid 301", large, "grid 21", small, 3)
+
+
+def frozen(world: World) -> np.ndarray:
+    """Stop the particles, so that both sides see the same points in every repeat."""
+    world.swarms[0].tune(speed=0)
+    return world.swarms[0][Position].astype(float)
+
+
+def boids_radius() -> Iterator[Row]:
+    world = world_of(100_000, 27, [{"type": "Boids", "radius": 1}])
+    points = frozen(world)
+    ours, scipy = medians(
+        (world.step, 5), (lambda: cKDTree(points).query_pairs(1, output_type="ndarray"), 2)
+    )
+    yield faster(
+        "Boids, 100,000 in grid 27, radius 1", ours, "`cKDTree.query_pairs`, to an array", scipy, 8
+    )
+    ours, scipy = medians((world.step, 5), (lambda: cKDTree(points).query_pairs(1), 1))
+    yield faster("The same", ours, "`cKDTree.query_pairs`, to its default set", scipy, 8)
+
+
+def boids_nearest() -> Iterator[Row]:
+    for spread in ("uniform", "clustered"):
+        world = world_of(100_000, 27, [{"type": "Boids", "neighbors": 7}])
+        if spread == "clustered":  # 20 Gaussian clouds, of widths from 0.05 to 1.5
+            rng = np.random.default_rng(0)
+            cloud = rng.integers(20, size=100_000)
+            scatter = rng.normal(size=(100_000, 3)) * np.geomspace(0.05, 1.5, 20)[cloud, None]
+            world.swarms[0][Position] = (rng.uniform(-8, 8, (20, 3))[cloud] + scatter).clip(-13, 13)
+        points = frozen(world)
+        ours, scipy = medians(
+            (world.step, 3), (lambda p=points: cKDTree(p).query(p, 8, workers=2), 2)
+        )
+        yield faster(f"Boids, 7 nearest of 100,000, {spread}", ours, "`cKDTree.query`", scipy, 2)
+
+
+def boids_mesa() -> Iterator[Row]:
+    from mesa.examples.basic.boid_flockers.model import BoidFlockers
+
+    # Mesa's default flock is 100 boids in 100 by 100, that see 10 far and move 1 a step.
+    mesa = BoidFlockers(population_size=2500, width=510, height=510, vision=10, seed=0)
+    world = world_of(2500, [51, 51, 1], [{"type": "Boids", "radius": 1}], "wrap", speed=0.1)
+    ours, theirs = medians((world.step, 10), (mesa.step, 2))
+    yield faster("2D boids, 2,500", ours, "Mesa's boid flockers", theirs, 500)
+
+
+def ten_million() -> Iterator[Row]:
+    large, small = world_of(10 * MILLION, 131, BARE), world_of(MILLION, 61, BARE)
+    ours, million = medians((large.step, 3), (small.step, 10))
+    yield at_most(
+        "Quadrant tick, 10,000,000 in grid 131", ours, "1,000,000 in grid 61", million, 15
+    )
+    alone = (
+        "from common import *; world = world_of(10_000_000, 131, BARE); world.step(5);"
+        "world.swarms[0].metrics(); print(open('/proc/self/status').read().split('VmHWM:')[1])"
+    )
+    if sys.platform == "linux":
+        output = subprocess.check_output([sys.executable, "-c", alone], cwd=Path(__file__).parent)
+        each = int(output.split()[0]) * 1024 / (10 * MILLION)
+        met = "" if each <= 120 else ", missed"
+        yield (
+            "Its whole process at peak",
+            "",
+            "",
+            "",
+            f"{each:.0f} bytes per particle",
+            f"at most 120{met}",
+        )
+
+
+def check_yardstick() -> None:
+    """The NumPy tick must do the same work as ours."""
+    world = world_of(20_000, 21, BARE)
+    plain = PlainTick(world, openness=8)
+    plain(), world.step()
+    np.testing.assert_allclose(plain.direction, world.swarms[0][Direction], atol=1e-3)
+
+
+if __name__ == "__main__":
+    check_yardstick()
+    print(machine())
+    row("Work", "Time", "Beside", "Time", "Result", "Target")
+    row(*["---"] * 6)
+    for comparison in (
+        quadrant_million,
+        quadrant_sparse,
+        quadrant_small,
+        ocean_systems,
+        empty_quadrants,
+        boids_radius,
+        boids_nearest,
+        boids_mesa,
+        ten_million,
+    ):
+        if "".join(sys.argv[1:2]) in comparison.__name__:
+            for cells in comparison():
+                row(*cells)
