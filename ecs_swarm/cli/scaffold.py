@@ -51,8 +51,8 @@ SCENE = """\
   ],
   "plugins": [{plugin}],
   "systems": [
-    {{"type": "InfluenceCompute", "shape": "round", "openness": 5, "falloff": 3}},
-    {{"type": "Panic", "threshold": 30}},
+    {{"type": "InfluenceCompute", "shape": "round", "openness": 10, "falloff": 4}},
+    {{"type": "Panic", "threshold": 15, "probability": 0.7}},
     {{"type": "Noise", "sigma": 0.06}},
     {{"type": {system}, "height": 0, "strength": 0.02}}
   ]

@@ -63,7 +63,7 @@ class Grid(Settings):
     @property
     def high(self) -> Array:
         """The corner opposite `low`, which is just outside."""
-        return 1 - self.low
+        return np.array([side // 2 + 1 for side in self.size], float)
 
     @property
     def free(self) -> Array:

@@ -44,7 +44,7 @@ def wide(v: Vec) -> Vec:
     return np.float64(v[0]), np.float64(v[1]), np.float64(v[2])
 
 
-@kernel
+@inline
 def surface(p: Vec, solids: Array, index: int) -> tuple[float, Vec]:
     """The signed distance to a solid, and the outward normal of its nearest point."""
     rows, at = solids.reshape(-1), 4 * index
@@ -64,7 +64,7 @@ def surface(p: Vec, solids: Array, index: int) -> tuple[float, Vec]:
     return gap, unit_or(normal, UP)
 
 
-@kernel
+@inline
 def nearest_surface(p: Vec, solids: Array) -> tuple[float, Vec]:
     least, normal = np.inf, UP
     for index in range(len(solids)):

@@ -34,7 +34,7 @@ class Camera:
         self._last_tick: int | None = None
         # A flat world fits whole. In a deep one, the near half may spill over the picture's edges.
         right, up, _ = np.abs(self.axes()) * grid.size / 2
-        half = max(right.max() * size[1] / size[0], up.max())
+        half = float(max(right.max() * size[1] / size[0], up.max()))
         self.distance = view.distance or half * (1.05 if len(flat) else 1.25) / self.slope
 
     @property

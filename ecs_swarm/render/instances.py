@@ -51,7 +51,7 @@ class Instances:
         )
         program = self._programs.use("swarm", shape.upper(), length=length, beat=beat, **uniforms)
         if shape == "point":
-            gl.glDepthMask(length * pixels_per_unit >= 1)  # faint points must not hide others
+            gl.glDepthMask(bool(length * pixels_per_unit >= 1))  # faint points hide no others
             with self._ctx.enabled(self._ctx.BLEND, gl.GL_PROGRAM_POINT_SIZE):
                 self._geometry(shape, 0).render(program, vertices=self.count)
             gl.glDepthMask(True)

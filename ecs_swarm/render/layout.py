@@ -60,7 +60,8 @@ class Layout:
         if self._painter.view.legend and (legend := self._painter.legend.card(*style)):
             self._place("legend", legend, MARGIN, bottom - legend.height)
             room -= legend.height + MARGIN
-        if "figures" in self.shown and right > 220:
+        # In a small window, the panel and the figures together would hide the swarm.
+        if "figures" in self.shown and right > (420 if "panel" in self.placed else 220):
             self._place("figures", hud.figures(status, fps, pace, room, *style), MARGIN, MARGIN)
         if status.particle:
             card = hud.table(status.particle, 230, *style)

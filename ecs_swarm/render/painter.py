@@ -80,11 +80,7 @@ class Painter:
         canvas.use(force=True)
         canvas.clear()
         self.stretch(backdrop, (-1, -1, 1, 1))
-        self.ctx.enable_only(self.ctx.DEPTH_TEST)
-        for solid, geometry in self._solids:
-            is_floor = isinstance(solid, Floor)
-            color, roughness = (self.theme.ground, 0.25) if is_floor else (self.theme.rock, 0.9)
-            geometry.render(self._programs.use("solids", color=color, roughness=roughness))
+        self._paint_solids()
         self._paint_swarms(camera, large, smooth)
         self._paint_lines(markers, factor)
         if smooth:
@@ -138,6 +134,15 @@ class Painter:
         spread = np.array([[camera.slope * size[0] / size[1]], [camera.slope], [1]])
         self._programs.square.render(self._programs.use("backdrop", rays=camera.axes() * spread))
         return small.color_attachments[0]
+
+    def _paint_solids(self) -> None:
+        """Floors go first, since they blend with the backdrop."""
+        self.ctx.enable_only(self.ctx.DEPTH_TEST, self.ctx.BLEND)
+        for variant, color in (("FLOOR", self.theme.ground), ("ROCK", self.theme.rock)):
+            for solid, geometry in self._solids:
+                if isinstance(solid, Floor) == (variant == "FLOOR"):
+                    geometry.render(self._programs.use("solids", variant, color=color))
+            self.ctx.disable(self.ctx.BLEND)
 
     def _paint_swarms(self, camera: Camera, size: Size, smooth: bool) -> None:
         pixel = 2 * camera.slope / size[1]

@@ -48,15 +48,15 @@ class Theme:
 
 THEMES = {
     "ocean": Theme(
-        sky=colors("6fd0e6 1f8fbf 0b5a91 063564 021128"),
+        sky=colors("4fb9d6 14749f 07446f 042747 010b1b"),
         palette=colors("c4d8e2 7c8d99 ffc93c ff7b47 5aa2ff c58bf2"),
         ink=rgb("e8f4fa"),
         paper=rgb("04162a"),
-        ground=rgb("c9c19a"),
-        rock=rgb("6d7562"),
+        ground=rgb("d9cc9c"),
+        rock=rgb("8c8a72"),
         sun=(0.22, 0.95, -0.22),
         sunlight=rgb("e4f8ff"),
-        fog=0.3,
+        fog=0.26,
         water=1,
     ),
     "dusk": Theme(

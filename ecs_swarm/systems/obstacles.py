@@ -12,6 +12,8 @@ from ecs_swarm.core.settings import HUGE, setting
 from ecs_swarm.simulation.system import System
 from ecs_swarm.simulation.world import World
 
+_LAPS = np.array(list(product((0, -1, 1, -2, 2), repeat=3)))
+
 
 class Obstacles(System):
     """Solids that particles steer around ahead of time, and never enter at any speed.
@@ -59,14 +61,12 @@ def _wraps(grid: Grid) -> bool:
 
 def _rows(solids: Sequence[Shape], grid: Grid, reach: float) -> Array:
     """The solids for a kernel, with their copies within reach across a wrapping grid's faces."""
-    rows = []
-    laps = np.array(list(product((0, -1, 1, -2, 2), repeat=3))) * grid.size
+    rows = [np.empty((0, 12))]
     for solid in solids:
-        shifts = laps[:1]
+        rows.append(solid.row()[None])
         if _wraps(grid) and not isinstance(solid, Floor):
-            center, half, _ = solid.outline()
+            (center, half, _), laps = solid.outline(), _LAPS * grid.size
             gaps = np.abs(center + laps - MIDDLE) - half - np.array(grid.size) / 2
             near = (gaps <= reach).all(axis=1) & ((laps == 0) | (grid.free > 0)).all(axis=1)
-            shifts = laps[near]
-        rows.append(solid.row() + np.pad(shifts, ((0, 0), (0, 9))))
-    return np.concatenate([np.empty((0, 12)), *rows])
+            rows[-1] = rows[-1] + np.pad(laps[near], ((0, 0), (0, 9)))
+    return np.concatenate(rows)

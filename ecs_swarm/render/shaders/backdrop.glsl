@@ -22,7 +22,7 @@ void main() {
         float broad = noise(round_sun * 9.0 + u_time * 0.004);
         float fine = noise(round_sun * 27.0 - u_time * 0.007);
         float shafts = broad * (0.35 + fine) * smoothstep(-0.55, 0.75, toward_sun);
-        color += vec3(0.16, 0.3, 0.32) * shafts;
+        color += vec3(0.13, 0.27, 0.29) * shafts;
         color += u_sunlight * 0.7 * pow(max(toward_sun, 0.0), 14.0);
     }
     if (u_clouds > 0.0) {

@@ -24,10 +24,13 @@ vec3 sky(vec3 ray) {
 }
 
 // Haze is measured against the camera's distance, so a world of any size shows its depth.
+float clarity(vec3 point) {
+    float depth = distance(point, u_eye) / max(u_distance, 12.0);
+    return pow(1.0 - u_fog, depth * depth);
+}
+
 vec3 hazed(vec3 color, vec3 point) {
-    vec3 ray = point - u_eye;
-    float far = length(ray), depth = far / max(u_distance, 12.0);
-    return mix(sky(ray / far), color, pow(1.0 - u_fog, depth * depth));
+    return mix(sky(normalize(point - u_eye)), color, clarity(point));
 }
 
 float hash(vec3 p) {

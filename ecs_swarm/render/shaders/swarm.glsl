@@ -82,17 +82,19 @@ void main() {
 #ifdef FISH
     // A dark back over a pale belly, and flanks that mirror the light at the right angle.
     float back = smoothstep(0.0, 0.1, in_vertex.y);
-    light = mix(0.9, 0.42, back) + 0.22 * normal.y;
+    light = mix(0.98, 0.5, back) + 0.18 * normal.y;
     vec3 flank = pose[2] * sign(dot(pose[2], to_eye));
     vec3 mirrored = reflect(-to_eye, normalize(flank + 0.45 * up));
     float glint = smoothstep(0.45, 0.98, dot(mirrored, u_sun));
     float facing = abs(dot(flank, to_eye));
-    light *= 0.55 + 0.45 * facing;
+    light *= (0.65 + 0.35 * facing) * (0.8 + 0.35 * fract(7.0 * in_seed));  // each its own shade
     float silver = u_water * (u_coloring == 0 ? 1.0 : 0.2) * min(color.r, color.b);
     flash = u_sunlight * silver * glint * (1.0 - 0.6 * back) * 0.8;
 #endif
     float shading = u_shading * (u_coloring == 0 ? 1.0 : 0.5);
-    v_color = vec4(hazed(color * mix(1.0, light, shading) + flash, point), 1.0);
+    // What the sun misses is lit by the water alone, so shade is blue and not grey.
+    vec3 lit = pow(vec3(max(light, 0.05)), mix(vec3(1.0), vec3(1.7, 1.05, 0.75), u_water));
+    v_color = vec4(hazed(color * mix(vec3(1.0), lit, shading) + flash, point), 1.0);
 }
 #endif
 
