@@ -15,8 +15,8 @@ def colors(codes: str) -> list[Color]:
     return [rgb(code) for code in codes.split()]
 
 
-#: From a quantity's least to its greatest. Lightness rises, and no stop is as dark as the sea.
-RAMP = colors("4455c7 2f9fd0 46cf9a f0d54a ff7a45")
+#: From a quantity's least to its greatest. No stop is as dark as the sea or as pale as paper.
+RAMP = colors("7f86f5 45c2f0 52dca0 f5dc4f ff7a45")
 #: For headings along +x, +y, +z, -x, -y and -z.
 COMPASS = colors("f0483e e8c120 f08bd0 1fb5c9 6f55e0 3fbf5a")
 

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -17,7 +16,7 @@ from ecs_swarm.runs.trials import Means, Trial, perform
 
 Outcomes = Generator[tuple[Trial, Means | str]]
 #: How often a wait looks for an interrupt, in seconds.
-PATIENCE = 0.2
+PATIENCE = 0.1
 
 
 def locally(trials: Iterator[Trial], workers: int, stop: threading.Event) -> Outcomes:
@@ -68,15 +67,15 @@ def on_cluster(trials: Iterator[Trial], address: str, stop: threading.Event) -> 
                 room = 4 * max(sum(client.nthreads().values()), 1) - len(busy)
                 for trial in islice(trials, max(room, 0)):
                     busy[client.submit(_perform_alone, trial, pure=False)] = trial
-                if not busy:
-                    return
-                with suppress(TimeoutError):
-                    distributed.wait(list(busy), PATIENCE, FIRST_COMPLETED)
             except Exception:
                 raise RunError(
                     f"lost the scheduler at {address}: run the same command again to go on"
                 ) from None
-            for future in [future for future in busy if future.done()]:
+            if not busy:
+                return
+            if not (ended := [future for future in busy if future.done()]):
+                stop.wait(PATIENCE)
+            for future in ended:
                 try:
                     outcome = future.result()
                 except Exception as error:

@@ -1,0 +1,46 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+from helpers import unavailable
+from hypothesis import HealthCheck, settings
+
+from ecs_swarm import RunError
+from ecs_swarm.cli import main
+from ecs_swarm.render.startup import load_arcade, needing_opengl
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+os.environ.pop("DISPLAY", None)  # window tests bring their own
+os.environ["COLUMNS"] = "200"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    try:
+        load_arcade()
+        import arcade
+
+        with needing_opengl():
+            arcade.Window(16, 16, visible=False, antialiasing=False).close()
+    except RunError as error:
+        unavailable(str(error))

@@ -1,0 +1,116 @@
+import json
+from pathlib import Path
+
+import pytest
+from helpers import BOUNDARIES, assert_sound, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ecs_swarm import InputError, load_scene
+from ecs_swarm.scene.loading import bundled_scenes
+from ecs_swarm.scene.schema import scene_schema
+
+DEFINITIONS = scene_schema()["$defs"]
+SYSTEMS = {name: model for name, model in DEFINITIONS.items() if "enabled" in model["properties"]}
+names = st.sampled_from(["a", "b"])
+
+
+def values_of(field):
+    """Whatever the schema allows. Hypothesis favours the ends of each range."""
+    if "$ref" in field:
+        return entries_of(DEFINITIONS[field["$ref"].rpartition("/")[2]], also=["shape"])
+    if options := field.get("anyOf") or field.get("oneOf"):
+        return st.one_of(*map(values_of, options))
+    if "enum" in field or "const" in field:
+        return st.sampled_from(field.get("enum") or [field["const"]])
+    if "prefixItems" in field:
+        return st.tuples(*map(values_of, field["prefixItems"]))
+    if field["type"] == "array":
+        return st.lists(values_of(field["items"]), min_size=field.get("minItems", 0), max_size=3)
+    if field["type"] == "integer":
+        return st.integers(field["minimum"], field["maximum"])
+    if field["type"] == "number":
+        low, is_open = field.get("minimum", field.get("exclusiveMinimum")), "minimum" not in field
+        highs = field["maximum"], min(field["maximum"], 4)
+        return st.one_of(*[st.floats(max(low, -h), h, exclude_min=is_open) for h in highs])
+    return {"boolean": st.booleans(), "null": st.none(), "string": names}[field["type"]]
+
+
+def entries_of(model, also=(), without=()):
+    fields = {n: values_of(f) for n, f in model["properties"].items() if n not in without}
+    required = {name: fields.pop(name) for name in (*model.get("required", ()), *also)}
+    return st.fixed_dictionaries(required, optional=fields)
+
+
+def is_consistent(system):
+    """The two rules that span several numbers."""
+    zones = {"repulsion": 1, "orientation": 2, "attraction": 15}
+    radii = [system.get(zone, default) for zone, default in zones.items()]
+    return radii == sorted(radii) and any(system.get("axis", [1]))
+
+
+systems = st.one_of(
+    entries_of(model, without=["type"]).map(lambda entry, name=name: {"type": name, **entry})
+    for name, model in SYSTEMS.items()
+).filter(is_consistent)
+traits = entries_of(
+    DEFINITIONS["SwarmEntry"] | {"required": []},
+    without=["name", "count", "color", "spawn", "heading"],
+)
+
+
+@settings(max_examples=400)
+@given(
+    size=st.sampled_from([3, 9, (1, 5, 3), (7, 1, 1), (21, 21, 1), 301]),
+    boundary=st.sampled_from(BOUNDARIES),
+    swarms=st.tuples(*[st.tuples(st.sampled_from([0, 1, 2, 40]), traits)] * 2),
+    systems=st.lists(systems, max_size=6),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_valid_scene_stays_sound(size, boundary, swarms, systems):
+    entries = [{"name": name, "count": n, **own} for name, (n, own) in zip("ab", swarms)]
+    data = {"grid": {"size": size, "boundary": boundary}, "swarms": entries, "systems": systems}
+    world = load_scene(write("scene.json", data)).build()
+    for _ in range(4):
+        world.step()
+        assert_sound(world)
+    json.dumps([swarm.metrics() for swarm in world.swarms], allow_nan=False)
+
+
+TEXTS = [path.read_bytes() for name, path in bundled_scenes().items() if name != "million"]
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=5), inner),
+    max_leaves=5,
+)
+
+
+def loads_or_is_refused_cleanly():
+    try:
+        load_scene("scene.json")
+    except InputError as error:
+        assert str(error).startswith("scene.json: ")
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(TEXTS), st.floats(0, 1), st.integers(0, 9), st.binary(max_size=4))
+def test_damaged_bytes_get_a_clean_error(text, where, cut, junk):
+    at = int(where * len(text))
+    Path("scene.json").write_bytes(text[:at] + junk + text[at + cut :])
+    loads_or_is_refused_cleanly()
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(TEXTS), st.data(), anything)
+def test_any_value_in_any_place_gets_a_clean_error(text, data, value):
+    def places(node):
+        for key in list(node) if isinstance(node, dict) else range(len(node)):
+            yield node, key
+            if isinstance(node[key], dict | list):
+                yield from places(node[key])
+
+    scene = json.loads(text)
+    node, key = data.draw(st.sampled_from(list(places(scene))))
+    node[key] = value
+    write("scene.json", scene)
+    loads_or_is_refused_cleanly()

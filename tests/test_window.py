@@ -1,0 +1,261 @@
+"""The real window, under Xvfb, with real input. Its state is read from what the S key saves."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    PROGRAM,
+    bits,
+    lines_in,
+    scene_data,
+    started,
+    unavailable,
+    wait_for,
+    with_plugin,
+    write,
+)
+from PIL import Image, ImageGrab
+
+from ecs_swarm import Position, load_checkpoint, load_scene, run
+
+CAMERA = {"yaw_deg": 0, "pitch_deg": 0, "distance": 20}
+VIEW = {"theme": "plain", "size": [640, 400], "grid": False, "camera": CAMERA, "tick_rate": 20}
+RED = {"color": "#ff0000", "length": 1, "top": {"view": VIEW}}
+
+
+class Desk:
+    """One run of the program on a virtual screen, where its window is at the top left."""
+
+    def __init__(self, stack, display):
+        self._stack, self._display = stack, display
+        self._env = {k: v for k, v in os.environ.items() if k != "ARCADE_HEADLESS"}
+        self._env["DISPLAY"] = display
+
+    def open(self, *arguments):
+        command = [*PROGRAM, *arguments]
+        self.process = self._stack.enter_context(started(command, env=self._env))
+        self.window = self.do("search --sync --onlyvisible --name ecs_swarm").split()[0]
+        self.do(f"windowmove {self.window} 0 0 windowfocus --sync {self.window}")
+        wait_for(lambda: self.screen()[:400, :640].std() > 5 and self.screen()[399, 639].any())
+
+    def do(self, actions):
+        command = ["xdotool", *actions.split()]
+        return subprocess.check_output(command, env=self._env, text=True, timeout=90)
+
+    def drag(self, start, end, button=1):
+        self.do("mousemove {} {} sleep 0.1 mousedown {} sleep 0.1".format(*start, button))
+        self.do("mousemove {} {} sleep 0.1 mouseup {}".format(*end, button))
+
+    def screen(self):
+        return np.asarray(ImageGrab.grab(xdisplay=self._display)).astype(int)
+
+    def reds(self):
+        pixels = self.screen()
+        return (pixels[..., 0] > 150) & (pixels[..., 1] < 30)
+
+    def saved(self):
+        self.do("key s")
+        path = wait_for(lambda: next(Path().glob("*-tuned.json"), None))
+        wait_for(lambda: path.read_text().endswith("}\n"))
+        scene = load_scene(path)
+        path.unlink()
+        return scene
+
+    def pause(self):
+        """Pause, and say at which tick. It needs --metrics m.csv."""
+        self.do("key space")
+        self.saved()  # commands are obeyed in order, so the pause has begun
+        return last_tick()
+
+    def close(self):
+        self.do("key Escape")
+        assert self.process.wait(60) == 0
+
+
+def last_tick():
+    return int(Path("m.csv").read_text().splitlines()[-1].split(",")[0])
+
+
+@pytest.fixture
+def desk(opengl):
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        unavailable("window tests need Xvfb and xdotool")
+    server = ["Xvfb", "-displayfd", 1, "-screen", 0, "1280x720x24", "-nolisten", "tcp", "-noreset"]
+    with ExitStack() as stack:
+        xvfb = stack.enter_context(started(server, stdout=subprocess.PIPE))
+        stack.callback(lambda: (xvfb.terminate(), xvfb.wait()))  # so that it removes its lock
+        yield Desk(stack, f":{xvfb.stdout.readline().strip()}")
+
+
+def test_the_ocean_is_drawn_and_moves_a_drag_turns_the_camera_and_esc_exits(desk):
+    def fish():
+        return desk.screen()[100:700, 250:1200, 0] > 150  # the sea has little red
+
+    desk.open("ocean", "--metrics", "m.csv")
+    first = fish()
+    assert 0.005 < first.mean() < 0.5
+    wait_for(lambda: (fish() != first).mean() > 0.005)
+    desk.pause()
+    before, yaw = fish(), desk.saved().view.camera.yaw_deg
+    desk.drag((600, 400), (700, 400))
+    assert desk.saved().view.camera.yaw_deg == pytest.approx(yaw - 30)
+    wait_for(lambda: (fish() != before).mean() > 0.005)
+    desk.close()
+
+
+def test_the_camera_and_view_keys_work_while_paused(desk):
+    desk.open(write("scene.json", scene_data(**RED)), "--metrics", "m.csv")
+    tick = desk.pause()
+    desk.drag((400, 200), (500, 200), button=3)
+    desk.do("click 4 key c t g q f")
+    view = desk.saved().view
+    assert view.camera.target[0] < -1 and view.camera.distance < 20 and view.camera.follow
+    assert (view.color_by, view.theme, view.grid, view.quadrants) == ("heading", "ocean", True, True)
+    desk.do("key Home")
+    assert desk.saved().view.camera.distance == 20
+
+    before = desk.screen()
+    desk.do("key h")
+    wait_for(lambda: (desk.screen() != before).any(axis=2)[:400, 240:460].mean() > 0.5)
+    desk.do(f"key h windowsize {desk.window} 800 500")
+    wait_for(lambda: desk.screen()[499, 799].any())
+    desk.do("key p")
+    desk.saved()
+    assert Image.open(next(Path().glob("scene-*.png"))).size == (800, 500)
+    desk.do("key F11")
+    wait_for(lambda: "1280x720" in desk.do("search --name ecs_swarm getwindowgeometry"))
+    assert last_tick() == tick
+
+
+def test_step_and_reset_equal_a_fresh_process(desk):
+    scene = write("scene.json", scene_data({"type": "Noise"}, **RED))
+    desk.open(scene, "--metrics", "m.csv", "--checkpoint", "c.npz")
+    wait_for(lambda: lines_in("m.csv") > 6)
+    desk.pause()
+    desk.do("key r Right Right Right")
+    wait_for(lambda: last_tick() == 3)
+    desk.close()
+    assert bits(load_checkpoint("c.npz")) == bits(run(scene, 3))
+
+
+@pytest.mark.parametrize("rate", [15, 144])
+def test_the_pace_does_not_change_the_result(desk, rate):
+    scene = write("scene.json", scene_data({"type": "Noise"}, {"type": "Panic"}, **RED))
+    flags = "--ticks", 20, "--checkpoint", "c.npz", "--set", f"view.tick_rate={rate}"
+    film = ["--video", "a.gif"] * (rate == 144)
+    assert subprocess.run(map(str, [*PROGRAM, scene, *flags, *film]), env=desk._env).returncode == 0
+    assert bits(load_checkpoint("c.npz")) == bits(run(scene, 20))
+    assert not film or Image.open("a.gif").n_frames == 20
+
+
+def test_faster_and_slower(desk):
+    def ticks_in_a_second():
+        desk.saved()
+        start = last_tick()
+        time.sleep(1)
+        return last_tick() - start
+
+    desk.open(write("scene.json", scene_data(**RED)), "--metrics", "m.csv")
+    wait_for(lambda: lines_in("m.csv") > 3)
+    desk.do("key Down Down Down Down")
+    slow = ticks_in_a_second()
+    desk.do("key Up Up Up Up Up Up")
+    assert ticks_in_a_second() > 2 * slow + 2
+    desk.close()
+
+
+def test_a_plugin_gets_a_slider_and_a_switch_and_a_slow_one_freezes_nothing(desk):
+    code = """
+        import pathlib, time
+        from pydantic import Field
+
+        class Dial(System):
+            phase = Phase.REGISTER
+            level: float = Field(0.1, ge=0, le=1)
+
+            def process(self, world):
+                while pathlib.Path("hang").exists():
+                    pathlib.Path("hanging").touch()
+                    time.sleep(0.01)
+    """
+    desk.open(with_plugin(code, {"type": "Dial"}, **RED), "--metrics", "m.csv")
+    Path("hang").touch()
+    wait_for(Path("hanging").exists)
+    before = desk.reds()
+    desk.drag((400, 200), (500, 250))
+    wait_for(lambda: (desk.reds() != before).sum() > 500)
+    Path("hang").unlink()
+
+    desk.do("key Tab")
+    wait_for(lambda: (desk.screen()[15:44, 580:620, 2] < 80).any())  # the first switch
+    desk.drag((420, 66), (400 + 214 * 3 // 4, 66))
+    desk.do("mousemove 600 30 sleep 0.1 click 1")
+    dial = desk.saved().systems[0]
+    assert (dial.level, dial.enabled) == (pytest.approx(0.75, abs=0.01), False)
+    desk.close()
+
+
+def test_a_click_follows_a_particle_and_shows_its_components(desk):
+    spawn = {"shape": "sphere", "center": [4, 2, 0], "radius": 0}
+    desk.open(write("scene.json", scene_data(count=1, speed=0, spawn=spawn, shape="point", **RED)))
+    rows, columns = np.nonzero(desk.reds())
+    assert (desk.screen()[12:100, 410:620] == 255).all()
+    desk.do(f"mousemove {columns.mean():.0f} {rows.mean():.0f} sleep 0.1 click 1")
+    wait_for(lambda: desk.reds()[200, 320])
+    wait_for(lambda: (desk.screen()[12:100, 410:620] < 100).any())
+    assert desk.saved().view.camera.target == (4, 2, 0)
+    desk.close()
+
+
+@pytest.mark.parametrize(("key", "sign"), [("shift", 1), ("ctrl", -1)])
+def test_the_mouse_attracts_and_scares(desk, key, sign):
+    straight = {"type": "InfluenceCompute", "enabled": False}
+    start = {"spawn": {"shape": "sphere", "radius": 0}, "heading": [0, 1, 0], "speed": 0.01}
+    scene = write("scene.json", scene_data(straight, **start, **RED))
+    desk.open(scene, "--metrics", "m.csv", "--checkpoint", "c.npz")
+    desk.do(f"mousemove 370 200 keydown {key} sleep 0.1 mousedown 1")
+    rows = lines_in("m.csv")
+    wait_for(lambda: lines_in("m.csv") > rows + 25)
+    desk.do(f"mouseup 1 keyup {key}")
+    desk.close()
+    assert sign * (load_checkpoint("c.npz").swarm("fish")[Position][0, 0] - 0.5) > 0.05
+
+
+def test_live_reload_shows_an_error_and_then_applies_the_mended_file(desk):
+    settings = {"MODE": 0, "NUMBER_OF_PARTICLES": 50, "DIMENSION_LENGTH": 5, "OPENNESS": 2}
+    settings |= {"PARTICLE_LENGTH": 0.2, "VELOCITY": 0.1}
+    settings |= {"PANIC_THRESHOLD": 9, "PANIC_VELOCITY": 0.3, "PANIC_DAMPING": 5}
+    desk.open(write("Globals.json", settings), "--metrics", "m.csv", "--size", "640x400")
+
+    def shows_an_error():
+        return (np.abs(desk.screen() - (242, 64, 51)).max(axis=2) < 5).any()
+
+    write("Globals.json", json.dumps(settings)[:-9])
+    wait_for(shows_an_error)
+    tick = last_tick()
+    wait_for(lambda: last_tick() > tick + 3)
+    write("draft", settings | {"OPENNESS": 7}).replace("Globals.json")
+    wait_for(lambda: not shows_an_error())
+    assert desk.saved().systems[0].openness == 7 and last_tick() > tick
+    desk.close()
+
+
+def test_a_replay_has_a_scrubber(desk):
+    start = {"spawn": {"shape": "sphere", "radius": 0}, "heading": [1, 0, 0], "shape": "point"}
+    straight = {"type": "InfluenceCompute", "enabled": False}
+    run(write("scene.json", scene_data(straight, **start, **RED)), 80, record="r.gsd")
+    desk.open("replay", "r.gsd")
+    desk.do("key space")
+    pixels_per_unit = 200 / (20 * np.tan(np.pi / 8))
+    for x, travelled in ((620, 8), (320, 4)):
+        desk.drag((100, 377), (x, 377))
+        place = 320 + travelled * pixels_per_unit
+        wait_for(lambda at=place: abs(np.nonzero(desk.reds())[1].mean() - at) < 2)
+    desk.close()
