@@ -63,7 +63,8 @@ class Driver:
         self.frame: Frame | None = None
         self.frame_is_new_tick = False
         self.overlay: tuple[Array, ...] = ()
-        self.status = Status()
+        counts = {swarm.name: len(swarm) for swarm in source.world.swarms}
+        self.status = Status(source.world.tick, counts=counts, progress=source.progress)
         self.failure: BaseException | None = None
         self.lures = MouseGoal(enabled=False, strength=1), MouseRepeller(enabled=False, strength=6)
         self._probe = QuadrantProbe(enabled=False)
@@ -131,7 +132,7 @@ class Driver:
                     due = perf_counter() if self.paused else due
                 if self._stale and self.frame is None:
                     self.redraw()
-                self.status = self.monitor.look(self.source, changed or self.paused) or self.status
+                self.status = self.monitor.look(self.source, self.paused, changed) or self.status
         except BaseException as failure:
             self.failure = failure
 

@@ -46,10 +46,10 @@ class Monitor:
         self._clock: deque[tuple[float, int]] = deque(maxlen=5)
         self._due = 0.0
 
-    def look(self, source: Source, at_once: bool) -> Status | None:
+    def look(self, source: Source, paused: bool, changed: bool) -> Status | None:
         """The world's status, or None if it is too soon for another."""
         now, world = perf_counter(), source.world
-        if now < self._due and not at_once:
+        if now < self._due and not (paused or changed):
             return None
         if self._clock and world.tick < self._clock[-1][1]:
             self._clock.clear()
@@ -63,7 +63,7 @@ class Monitor:
         scalars = [kind.__name__ for swarm in world.swarms for kind in swarm.own_scalars]
         return Status(
             tick=world.tick,
-            ticks_per_second=(world.tick - old_tick) / max(now - then, 1e-3),
+            ticks_per_second=0 if paused else (world.tick - old_tick) / max(now - then, 1e-3),
             counts={swarm.name: len(swarm) for swarm in world.swarms},
             timings={name: seconds for name, seconds in world.timings.items() if seconds},
             polarization=tuple(self._polarization),

@@ -35,11 +35,13 @@ vec3 own_color() {
 }
 
 #ifdef POINT
+out float v_pixels;
+
 void main() {
     gl_Position = u_matrix * vec4(in_position, 1.0);
     // A point smaller than a pixel fades, so that millions add up to a picture of density.
     float pixels = u_length / (u_pixel * gl_Position.w);
-    gl_PointSize = clamp(pixels, 1.0, 32.0);
+    gl_PointSize = v_pixels = clamp(pixels, 1.0, 32.0);
     v_color = vec4(hazed(own_color(), in_position), clamp(pixels * pixels, 0.03, 1.0));
 }
 #else
@@ -101,8 +103,14 @@ void main() {
 #else
 in vec4 v_color;
 out vec4 f_color;
+#ifdef POINT
+in float v_pixels;
+#endif
 
 void main() {
+#ifdef POINT
+    if (length(gl_PointCoord - 0.5) > 0.5 + 0.25 / v_pixels) discard;  // round, if large enough
+#endif
     f_color = v_color;
 }
 #endif
