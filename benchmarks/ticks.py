@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from common import BARE, machine, medians, ms, row, world_of
-from plain_numpy import PlainTick
+from plain_numpy import PlainTick, TunedTick
 from scipy.spatial import cKDTree
 
 from ecs_swarm import Direction, Position, World
@@ -30,29 +30,32 @@ def at_most(work: str, ours: float, beside: str, theirs: float, target: float) -
     return work, ms(ours), beside, ms(theirs), ratio, f"at most {target}×{met}"
 
 
+def beside_numpy(work: str, world: World, target: float) -> Iterator[Row]:
+    """It times the world's next 50 ticks."""
+    repeats = 2 if len(world.swarms[0]) > 10_000 else 10
+    yardsticks = [(kind(world, openness=8), repeats) for kind in (PlainTick, TunedTick)]
+    ours, plain, tuned = medians((world.step, 10), *yardsticks)
+    yield faster(work, ours, "plain NumPy", plain, target)
+    yield "", "", "tuned NumPy", ms(tuned), f"{tuned / ours:.1f}× as fast", ""
+
+
 def quadrant_million() -> Iterator[Row]:
-    world = world_of(MILLION, 61, BARE)
-    plain = PlainTick(world, openness=8)
+    yield from beside_numpy("Quadrant tick, 1,000,000 in grid 61", world_of(MILLION, 61, BARE), 25)
     source, target = np.ones(10 * MILLION, np.float32), np.ones(10 * MILLION, np.float32)
-    ours, numpy, copy = medians(
-        (world.step, 10), (plain, 2), (lambda: np.copyto(target, source), 10)
-    )
-    yield faster("Quadrant tick, 1,000,000 in grid 61", ours, "NumPy", numpy, 25)
+    tick = world_of(MILLION, 61, BARE).step
+    ours, copy = medians((tick, 10), (lambda: np.copyto(target, source), 10))
     yield at_most("The same", ours, "`np.copyto` of 40 MB", copy, 3)
 
 
 def quadrant_sparse() -> Iterator[Row]:
     world = world_of(MILLION, 101, BARE)
-    for name in ("The same in grid 101", "And once clustered, from tick 500"):
-        ours, numpy = medians((world.step, 10), (PlainTick(world, openness=8), 2))
-        yield faster(name, ours, "NumPy", numpy, 12)
-        world.step(max(500 - world.tick, 0))
+    yield from beside_numpy("The same in grid 101", world, 12)
+    world.step(500 - world.tick)
+    yield from beside_numpy("And once clustered, from tick 500", world, 12)
 
 
 def quadrant_small() -> Iterator[Row]:
-    world = world_of(2500, 21, BARE)
-    ours, numpy = medians((world.step, 10), (PlainTick(world, openness=8), 10))
-    yield faster("Quadrant tick, 2,500 in grid 21", ours, "NumPy", numpy, 5)
+    yield from beside_numpy("Quadrant tick, 2,500 in grid 21", world_of(2500, 21, BARE), 5)
 
 
 def ocean_systems() -> Iterator[Row]:
@@ -86,8 +89,6 @@ def boids_radius() -> Iterator[Row]:
     yield faster(
         "Boids, 100,000 in grid 27, radius 1", ours, "`cKDTree.query_pairs`, to an array", scipy, 8
     )
-    ours, scipy = medians((world.step, 5), (lambda: cKDTree(points).query_pairs(1), 1))
-    yield faster("The same", ours, "`cKDTree.query_pairs`, to its default set", scipy, 8)
 
 
 def boids_nearest() -> Iterator[Row]:
@@ -140,11 +141,13 @@ def ten_million() -> Iterator[Row]:
 
 
 def check_yardstick() -> None:
-    """The NumPy tick must do the same work as ours."""
-    world = world_of(20_000, 21, BARE)
-    plain = PlainTick(world, openness=8)
-    plain(), world.step()
-    np.testing.assert_allclose(plain.direction, world.swarms[0][Direction], atol=1e-3)
+    """The NumPy ticks must do the same work as ours."""
+    for kind in (PlainTick, TunedTick):
+        world = world_of(20_000, 21, BARE)
+        numpy_tick = kind(world, openness=8)
+        numpy_tick()
+        world.step()
+        np.testing.assert_allclose(numpy_tick.direction, world.swarms[0][Direction], atol=1e-3)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,10 @@ def with_plugin(code, *systems, **options):
 def bits(world):
     """The whole state, to compare exactly."""
     return world.tick, {
-        swarm.name: (swarm.ids.tobytes(), {k.__name__: swarm[k].tobytes() for k in swarm.components})
+        swarm.name: (
+            swarm.ids.tobytes(),
+            {k.__name__: swarm[k].tobytes() for k in swarm.components},
+        )
         for swarm in world.swarms
     }
 

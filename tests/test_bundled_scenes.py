@@ -27,7 +27,9 @@ def test_swarmgl_s_settings_match_its_program_s_statistics(seed):
     while world.tick < 2000:
         world.step(10)
         metrics = world.swarms[0].metrics()
-        samples.append([metrics[n] for n in ("gyration_radius", "occupied_quadrants", "local_order")])
+        samples.append(
+            [metrics[n] for n in ("gyration_radius", "occupied_quadrants", "local_order")]
+        )
     radius, occupied, order = np.mean(samples, axis=0)
     assert 2.5 <= radius <= 5 and 190 <= occupied <= 400 and order >= 0.9
 

@@ -64,7 +64,9 @@ def test_it_resumes_from_another_folder_with_its_plugin_gone(cli, monkeypatch):
     assert cli("scene.json", "--headless", "--ticks", 3, "--checkpoint", "../c.npz").status == 0
     monkeypatch.chdir("../second")
     shutil.rmtree("../first")
-    result = cli("resume", "../c.npz", "--headless", "--ticks", 3, "--checkpoint", "d.npz", "--json")
+    result = cli(
+        "resume", "../c.npz", "--headless", "--ticks", 3, "--checkpoint", "d.npz", "--json"
+    )
     assert json.loads(result.out)["tick"] == 6
     assert bits(load_checkpoint("d.npz")) == bits(unbroken)
 

@@ -25,7 +25,13 @@ from ecs_swarm.scene.view import View
 
 pytestmark = pytest.mark.usefixtures("opengl")
 #: From (0, 0, 10) along -z, so that a unit at z = 0 is 10 pixels and the origin is at (150, 100).
-FACING = {"yaw_deg": 0, "pitch_deg": 0, "distance": 10, "target": [0, 0, 0], "field_of_view_deg": 90}
+FACING = {
+    "yaw_deg": 0,
+    "pitch_deg": 0,
+    "distance": 10,
+    "target": [0, 0, 0],
+    "field_of_view_deg": 90,
+}
 PLAIN = {"theme": "plain", "grid": False, "legend": False, "size": [300, 200], "camera": FACING}
 
 
@@ -186,7 +192,9 @@ def test_a_full_hd_film_is_not_rescaled(cli):
 
 
 def test_the_camera_orbits_over_a_film():
-    world = placed([5, 0, 0], [1, 0, 0], speed=0, shape="point", length=1, top={"view": PLAIN}).world
+    world = placed(
+        [5, 0, 0], [1, 0, 0], speed=0, shape="point", length=1, top={"view": PLAIN}
+    ).world
     run(world, 2, screenshot="a.png", video="a.gif", orbit=180)
     assert np.nonzero(inked(np.asarray(Image.open("a.png"))))[1].mean() == pytest.approx(100, abs=2)
 

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 from helpers import ROOT, scene_data, write
 
-from ecs_swarm import InputError, load_scene
+from ecs_swarm import InputError, Scene, load_scene
 from ecs_swarm.scene.loading import bundled_scenes
 
 SCHEMA = json.loads((ROOT / "scenes/scene.schema.json").read_text("utf-8"))
@@ -51,7 +51,10 @@ def refusal(cli):
         (scene_data(boundary="Wrap"), "grid.boundary: should be 'contain', 'wrap' or 'open'"),
         (scene_data({"type": "Boid"}), "no system is named 'Boid'; did you mean 'Boids'?"),
         (scene_data({"Type": "Noise"}), 'systems.0: needs a "type" key'),
-        (scene_data({"type": "Noise", "swarms": ["fsh"]}), "swarms.0: no swarm is named 'fsh'; did"),
+        (
+            scene_data({"type": "Noise", "swarms": ["fsh"]}),
+            "swarms.0: no swarm is named 'fsh'; did",
+        ),
         (scene_data({"type": "Chase"}), "systems.0.prey: is missing"),
         (scene_data({"type": "Couzin", "orientation": 20}), "orientation ≤ attraction"),
         (scene_data(spawn={"shape": "spere"}), "did you mean 'sphere'?"),
@@ -92,7 +95,9 @@ def test_a_habit_that_json_forbids_is_named(refusal, old, new, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        pytest.param(json.dumps(scene_data(top={"description": "x" * 2**22})), "limit of 4 MB", id="large"),
+        pytest.param(
+            json.dumps(scene_data(top={"description": "x" * 2**22})), "limit of 4 MB", id="large"
+        ),
         pytest.param("[" * 10**6, "nested over the limit", id="very deep"),
         pytest.param("[" * 40 + "1" + "]" * 40, "nested over the limit", id="deep"),
         (scene_data(count=50_000_001), "50000000"),
@@ -170,9 +175,8 @@ def test_a_bad_override_is_named(path, message):
 def test_each_scene_is_equal_when_saved_and_loaded_and_fits_the_schema(name):
     scene = load_scene(name)
     scene.save("copy.json")
-    copy = load_scene("copy.json")
-    assert copy.files[1:] == scene.files[1:]  # the paths differ, and lead to the same plugins
-    assert copy.model_copy(update={"plugins": scene.plugins, "json_schema": scene.json_schema}) == scene
+    assert load_scene("copy.json") == scene
+    assert Scene.model_validate_json(Path("copy.json").read_bytes()) == scene
     for path in (scene.files[0], Path("copy.json")):
         jsonschema.validate(json.loads(path.read_text("utf-8")), SCHEMA)
     with pytest.raises(FileExistsError):

@@ -64,7 +64,9 @@ def test_fields_are_crossed_and_any_row_can_be_rerun_alone(cli, scene):
     curves = curves_of(read_rows(Path("one.csv")), "systems.Noise.sigma", "milling", ["grid.size"])
     sigmas, means, spreads = curves["fish, grid.size=7"]
     expected = rows[rows["grid.size"] == "7"].groupby("systems.Noise.sigma").milling
-    np.testing.assert_allclose([sigmas, means, spreads], [(0, 0.5), expected.mean(), expected.std()])
+    np.testing.assert_allclose(
+        [sigmas, means, spreads], [(0, 0.5), expected.mean(), expected.std()]
+    )
     assert cli("plot", "one.csv").status == 0 and Path("one.png").exists()
 
 
@@ -90,7 +92,9 @@ def test_every_combination_is_checked_before_the_first_starts(cli, scene, flags,
 
 
 @posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL] if hasattr(signal, "SIGKILL") else [])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGKILL] if hasattr(signal, "SIGKILL") else []
+)
 def test_an_interrupted_sweep_goes_on_where_it_stopped(cli, scene, number):
     command = "sweep", scene, *SIGMAS, "--replicates", 4, "--set", "systems.1.pause=0.03"
     with started([*PROGRAM, *command, "--out", "s.csv"], stderr=subprocess.DEVNULL) as process:

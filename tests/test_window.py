@@ -117,7 +117,12 @@ def test_the_camera_and_view_keys_work_while_paused(desk):
     desk.do("click 4 key c t g q f")
     view = desk.saved().view
     assert view.camera.target[0] < -1 and view.camera.distance < 20 and view.camera.follow
-    assert (view.color_by, view.theme, view.grid, view.quadrants) == ("heading", "ocean", True, True)
+    assert (view.color_by, view.theme, view.grid, view.quadrants) == (
+        "heading",
+        "ocean",
+        True,
+        True,
+    )
     desk.do("key Home")
     assert desk.saved().view.camera.distance == 20
 

@@ -1,5 +1,7 @@
 """Each command turns its flags into one plain call."""
 
+import atexit
+import gc
 import json
 import logging
 import sys
@@ -62,6 +64,7 @@ def sweep_command(scene: str, **flags: Any) -> None:
 
 
 def check_command(scenes: list[str]) -> None:
+    atexit.register(gc.freeze)  # collecting garbage on the way out is a fifth of its time
     problems = []
     for scene in scenes:
         try:

@@ -17,13 +17,13 @@ from ecs_swarm.kernels.vectors import INFINITY, Vec, clamp, dot, load, sub
 #: Cells per axis at most, so that a key fits in 60 bits.
 MOST_CELLS = 2**20
 #: Candidates come in multiples of this, which spares SIMD loops a scalar tail.
-LANES = 8
+LANES = 16
 
 
 class Cells(NamedTuple):
     """Particles in the order of their cells."""
 
-    counts: Array  # cells per axis
+    counts: Array  # cells per axis, fewest first, so that neighbouring cells make few, long runs
     keys: Array  # each particle's cell, ascending
     rows: Array  # each particle's row in its swarm
     state: Array  # each particle's position and heading, (n, 6)
@@ -53,13 +53,15 @@ def extent(points: Array, other_points: Array) -> Array:
 
 
 @kernel
-def assign_keys(keys: Array, position: Array, per_side: Array, counts: Array) -> None:
-    for i in range(len(keys)):
-        key = 0
-        for axis in range(3):
-            cell = int(clamp(np.floor(position[i, axis] * per_side[axis]), -9e18, 9e18))
-            key = key * counts[axis] + cell % counts[axis]
-        keys[i] = key
+def assign_keys(keys: Array, position: Array, per_side: Array, counts: Array, axes: Array) -> None:
+    """`per_side` and `counts` are in the order of `axes`."""
+    points = position.reshape(-1)
+    keys[:] = 0
+    for place in range(3):
+        axis, count = axes[place], counts[place]
+        for i in range(len(keys)):
+            cell = clamp(np.floor(points[u64(3 * i + axis)] * per_side[place]), -(2.0**52), 2.0**52)
+            keys[i] = keys[i] * count + int(cell - count * np.floor(cell / count))  # a faster %
 
 
 @kernel

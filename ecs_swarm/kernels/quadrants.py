@@ -42,7 +42,7 @@ def store4(flat: Array, row: int, v: Vec, w: float) -> None:
 @inline
 def fetch_ahead(table: Array, slot: Array, i: int) -> None:
     """Rows are visited at random, so ask for one well before its particle's turn."""
-    prefetch(table, 4 * slot[u64(min(i + 32, len(slot) - 1))])
+    prefetch(table, 4 * slot[u64(min(i + 160, len(slot) - 1))])
 
 
 @kernel

@@ -69,7 +69,10 @@ def _read_system(entry: Any, info: ValidationInfo) -> System:
         return entry
     if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
         raise ValueError('needs a "type" key, in lower case, as in {"type": "Noise"}')
-    catalog = (info.context or {}).get("catalog") or Catalog()
+    if (catalog := (info.context or {}).get("catalog")) is None:  # it comes from no file
+        catalog = Catalog()
+        for plugin in (info.data or {}).get("plugins", ()):
+            catalog.load(plugin)
     parameters = {key: value for key, value in entry.items() if key != "type"}
     return catalog.find(entry["type"]).model_validate(parameters, context=info.context)
 
@@ -157,7 +160,7 @@ class Scene(Settings):
 
     def __eq__(self, other: object) -> bool:
         """Scenes are equal if they say the same, wherever they came from."""
-        return isinstance(other, Scene) and self.model_dump() == other.model_dump()
+        return isinstance(other, Scene) and self._data_in(Path.cwd()) == other._data_in(Path.cwd())
 
     @property
     def files(self) -> list[Path]:
@@ -216,14 +219,18 @@ class Scene(Settings):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as a new file, whose plugin paths lead from there. Nothing is overwritten."""
-        folder = Path(path).resolve().parent
-        data = {"version": VERSION, **self.model_dump(mode="json", exclude={"json_schema"})}
+        text = json.dumps(self._data_in(Path(path).resolve().parent), indent=2, ensure_ascii=False)
+        with Path(path).open("x", encoding="utf-8") as stream:
+            stream.write(text + "\n")
+
+    def _data_in(self, folder: Path) -> dict[str, Any]:
+        """What a file in this folder would hold."""
+        data = self.model_dump(mode="json", exclude={"json_schema"})
         data["plugins"] = [
             _lead(folder, file.path) if (file := self._catalog.files.get(plugin)) else plugin
             for plugin in self.plugins
         ]
-        with Path(path).open("x", encoding="utf-8") as stream:
-            stream.write(json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+        return data
 
     def _pipeline(self) -> list[System]:
         listed = {type(system) for system in self.systems}

@@ -156,13 +156,16 @@ def _cells(swarm: Swarm, among: Swarm, radius: float) -> tuple[Cells, Cells]:
         counts = [int(min(most, size / side + 2)) if 0 < size < inf else 1 for size in spread]
         per_side = np.full(3, 1 / side)
 
+    axes = np.argsort(counts)
+    lattice = per_side[axes], np.array(counts)[axes], axes
+
     def sorted_by_cell(group: Swarm) -> Cells:
         count, scratch = len(group), group.scratch
         keys, rows = scratch("keys", (count,), np.int64), scratch("rows", (count,), np.int32)
-        cells = kernels.cells.Cells(np.array(counts), keys, rows, scratch("sorted", (count, 6)))
+        cells = kernels.cells.Cells(lattice[1], keys, rows, scratch("sorted", (count, 6)))
         spare = scratch("spare keys", (count,), np.int64), scratch("spare rows", (count,), np.int32)
         position, by_rows = group[Position], kernels.threads.by_rows
-        by_rows(kernels.cells.assign_keys, (keys, position), per_side, cells.counts)
+        by_rows(kernels.cells.assign_keys, (keys, position), *lattice)
         kernels.cells.sort(cells, *spare, prod(counts).bit_length())
         by_rows(kernels.cells.arrange, (cells.state, rows), position, group[Direction])
         return cells
@@ -182,5 +185,5 @@ def _tree(swarm: Swarm, among: Swarm) -> Tree:
     )
     tree.points[:] = among[Position].reshape(-1)
     # A few seekers, such as two sharks, are served sooner by a scan than by a deep tree.
-    kernels.tree.build(tree, max(16, 8 * count // max(len(swarm), 1)))
+    kernels.tree.build(tree, max(32, 8 * count // max(len(swarm), 1)))
     return tree

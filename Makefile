@@ -1,0 +1,38 @@
+# Each target sets up .venv by itself. Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+SCENE ?= scenes/ocean.json
+BIN := .venv/bin
+
+.PHONY: run test lint docs gallery validation bench
+
+run: .venv/.run
+	$(BIN)/python -m ecs_swarm $(SCENE) $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.run
+	$(BIN)/python tools/reference.py
+
+gallery validation: .venv/.dev
+	$(BIN)/python tools/$@.py
+
+bench: .venv/.bench
+	$(BIN)/python benchmarks/ticks.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	touch $@

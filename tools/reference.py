@@ -1,0 +1,84 @@
+"""Writes docs/reference.md and scenes/scene.schema.json from the models that check scenes."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ecs_swarm.scene.plugins import BUILT_IN
+from ecs_swarm.scene.schema import scene_schema
+
+ROOT = Path(__file__).parents[1]
+Schema = dict[str, Any]
+PARTS = {
+    "Grid": "`grid`",
+    "SwarmEntry": "An entry of `swarms`",
+    "View": "`view`",
+    "CameraView": "`view.camera`",
+}
+SHAPES = ("Sphere", "Box", "Cylinder", "Floor")
+SHARED = ("type", "swarms", "enabled")
+
+
+def allowed(field: Schema) -> str:
+    """A field's type and range, in words."""
+    if "$ref" in field:
+        return "an object"
+    if options := field.get("anyOf") or field.get("oneOf"):
+        return ", or ".join(dict.fromkeys(allowed(o) for o in options if o.get("type") != "null"))
+    if choices := field.get("enum") or ("const" in field and [field["const"]]):
+        return ", ".join(f"`{json.dumps(choice)}`" for choice in choices)
+    if items := field.get("prefixItems"):
+        return f"{len(items)} numbers, {span(items[0])}"
+    if field["type"] in ("number", "integer"):
+        return span(field) + ", whole" * (field["type"] == "integer")
+    return {"array": "a list", "string": "text", "boolean": "true or false"}[field["type"]]
+
+
+def span(field: Schema) -> str:
+    low = f"{field['minimum']:g}" if "minimum" in field else f"over {field['exclusiveMinimum']:g}"
+    high = f"{field['maximum']:g}" if "maximum" in field else f"under {field['exclusiveMaximum']:g}"
+    return f"{low} to {high}".replace("e+0", "e").replace("e+", "e")
+
+
+def table(model: Schema, without: tuple[str, ...] = ()) -> Iterator[str]:
+    fields = {name: field for name, field in model["properties"].items() if name not in without}
+    if fields:
+        yield from ("| Field | Default | Allowed | Unit | Meaning |", "| --- " * 5 + "|")
+        for name, field in fields.items():
+            default = field.get("default")
+            shown = "" if isinstance(default, dict | None) else f"`{json.dumps(default)}`"
+            shown = "required" if name in model.get("required", ()) else shown
+            cells = f"`{name}`", shown, allowed(field), field.get("unit", ""), field["description"]
+            yield f"| {' | '.join(cells)} |"
+        yield ""
+
+
+def reference(schema: Schema) -> Iterator[str]:
+    models = schema["$defs"]
+    yield from ("# Scene reference", "", "`make docs` generates this page from the code.", "")
+    yield from ("## The file", "", *table(schema))
+    for name, title in PARTS.items():
+        yield from (f"### {title}", "", *table(models[name]))
+    yield from ("## Shapes", "", "For a swarm's `spawn` (all but a floor), and for obstacles.", "")
+    for name in SHAPES:
+        yield from (f'### `"shape": "{name.lower()}"`', "", *table(models[name], ("shape",)))
+    yield from ("## Systems", "", "Every entry of `systems` takes these.", "")
+    yield from table(models["Movement"] | {"required": ["type"]})
+    for name, system in sorted(BUILT_IN.items(), key=lambda item: item[1].phase):
+        about = models[name]["description"]
+        yield from (f"### {name}", "", f"Phase `{system.phase.name}`. {about}", "")
+        yield from table(models[name], SHARED)
+
+
+def generated() -> dict[Path, str]:
+    schema = scene_schema()
+    return {
+        ROOT / "scenes/scene.schema.json": json.dumps(schema, indent=2) + "\n",
+        ROOT / "docs/reference.md": "\n".join(reference(schema)),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")
