@@ -32,7 +32,7 @@ def whole_rows_and_frames():
     assert text.endswith("\n") and {len(row) for row in rows} == {len(header)}
     with gsd.hoomd.open("r.gsd") as frames:
         assert [frame.configuration.step for frame in frames] == list(range(len(frames)))
-        assert frames[-1].particles.N == int(rows[len(frames) - 1][2])
+        assert int(rows[len(frames) - 1][2]) == frames[-1].particles.N
         return min(len(frames), len(rows)) - 1
 
 

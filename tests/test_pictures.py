@@ -1,3 +1,4 @@
+import itertools
 import signal
 import subprocess
 from pathlib import Path
@@ -15,7 +16,6 @@ from helpers import (
     scene_data,
     started,
     wait_for,
-    write,
 )
 from PIL import Image
 
@@ -157,7 +157,7 @@ def test_a_body_never_flips_in_a_loop_and_ends_upright():
     for angle in np.radians(np.minimum(np.arange(0, 500, 5), 180)):
         fish[Direction] = np.cos(angle), np.sin(angle), 0
         fish.world.step()
-    assert min(a @ b for a, b in zip(backs, backs[1:])) > 0.95
+    assert min(a @ b for a, b in itertools.pairwise(backs)) > 0.95
     assert backs[-1][1] > 0.99
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ecs_swarm.core.arrays import Array
 from ecs_swarm.kernels.jit import inline, kernel, u64
 from ecs_swarm.kernels.space import PER_PERIOD, PERIOD, shortest
-from ecs_swarm.kernels.vectors import INFINITY, Vec, clamp, dot, load, sub
+from ecs_swarm.kernels.vectors import INFINITY, Vec, clamp, dot, load, read, sub
 
 #: Cells per axis at most, so that a key fits in 60 bits.
 MOST_CELLS = 2**20
@@ -132,10 +132,10 @@ def around(cell: int, step: int, count: int) -> int:
 
 @inline
 def copy_run(targets: Cells, start: int, last_key: int, found: Candidates, used: int) -> int:
-    keys, state = targets.keys, targets.state.reshape(-1)
+    keys, state = targets.keys, targets.state
     while start < len(keys) and keys[u64(start)] <= last_key:
         for column in range(6):
-            found.state[column, u64(used)] = state[u64(6 * start + column)]
+            found.state[column, u64(used)] = state[u64(start), column]
         found.rows[u64(used)] = targets.rows[u64(start)]
         start += 1
         used += 1
@@ -193,7 +193,7 @@ def list_pairs(
     for i in range(start, stop):
         if i == start or seekers.keys[i] != seekers.keys[i - 1]:
             used = gather(targets, seekers.keys[i], found)
-        row, p = seekers.rows[i], load(seekers.state.reshape(-1), 2 * i)
+        row, p = seekers.rows[i], read(seekers.state, i)
         for j in range(used):
             offset = shortest(sub(triple(found.state, 0, j), p), period, per_period)
             other = found.rows[j]

@@ -27,6 +27,7 @@ from ecs_swarm.kernels.vectors import (
     dot,
     load,
     mul,
+    read,
     reject,
     scale,
     store,
@@ -47,10 +48,9 @@ def wide(v: Vec) -> Vec:
 @inline
 def surface(p: Vec, solids: Array, index: int) -> tuple[float, Vec]:
     """The signed distance to a solid, and the outward normal of its nearest point."""
-    rows, at = solids.reshape(-1), 4 * index
-    offset, half = sub(p, load(rows, at)), load(rows, at + 2)
-    radial = mul(offset, load(rows, at + 1))
-    gap, normal = np.sqrt(dot(radial, radial)) - rows[3 * at + 9], unit_or(radial, NOWHERE)
+    offset, half = sub(p, read(solids, index)), read(solids, index, 6)
+    radial = mul(offset, read(solids, index, 3))
+    gap, normal = np.sqrt(dot(radial, radial)) - solids[index, 9], unit_or(radial, NOWHERE)
     outside = scale(normal, max(gap, 0.0))
     for axis in range(3):
         side = 1.0 if offset[axis] >= 0 else -1.0
@@ -158,7 +158,7 @@ def keep_out(
         if np.isnan(start[0]):
             start = end
         else:  # of all the ways round from start to end, the one closest to the heading
-            swum = scale(mul(wide(load(direction.reshape(-1), i)), free), velocity[i])
+            swum = scale(mul(wide(read(direction, i)), free), velocity[i])
             move = add(swum, shortest(sub(sub(end, start), swum), period, per_period))
         clearance = nearest_surface(start, solids)[0]
         if clearance > np.sqrt(dot(move, move)) + SKIN and period[0] == 0:

@@ -9,7 +9,7 @@ from ecs_swarm.kernels.cells import Candidates, Cells, gather, room_for_candidat
 from ecs_swarm.kernels.jit import f32, i32, kernel, summing
 from ecs_swarm.kernels.space import PER_PERIOD, PERIOD, shortest
 from ecs_swarm.kernels.tree import Tree, room_for_best, search, seeker
-from ecs_swarm.kernels.vectors import INFINITY, ONE, TINY, ZERO, Vec, dot, load, sub
+from ecs_swarm.kernels.vectors import INFINITY, ONE, TINY, ZERO, Vec, dot, load, read, sub
 
 
 class Sight(NamedTuple):
@@ -70,12 +70,12 @@ def within(
     space: Array,
     sums: Array,
 ) -> None:
-    found, used, state = room_for_candidates(targets), 0, seekers.state.reshape(-1)
+    found, used, state = room_for_candidates(targets), 0, seekers.state
     wraps = load(space, PERIOD)[0] > ZERO
     for i in range(start, stop):
         if i == start or seekers.keys[i] != seekers.keys[i - 1]:
             used = gather(targets, seekers.keys[i], found)
-        row, p, heading = seekers.rows[i], load(state, 2 * i), load(state, 2 * i + 1)
+        row, p, heading = seekers.rows[i], read(state, i), read(state, i, 3)
         own = i32(row if same else -1)
         if wraps:  # two copies of the loop, so that the usual one pays nothing for wrapping
             add_up(found, used, own, p, heading, sight, space, True, sums[row])
@@ -109,5 +109,5 @@ def nearest(
             for axis in range(3):
                 found.state[axis, j] = tree.points[3 * place + axis]
                 found.state[3 + axis, j] = their_direction[found.rows[j], axis]
-        heading = load(direction.reshape(-1), row)
+        heading = read(direction, row)
         add_up(found, used, i32(-1), p, heading, sight, space, True, sums[row])

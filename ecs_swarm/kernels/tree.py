@@ -7,7 +7,7 @@ import numpy as np
 from ecs_swarm.core.arrays import Array
 from ecs_swarm.kernels.jit import f32, inline, kernel, u64
 from ecs_swarm.kernels.space import PER_PERIOD, PERIOD, shortest
-from ecs_swarm.kernels.vectors import INFINITY, ZERO, Vec, dot, load, store, sub
+from ecs_swarm.kernels.vectors import INFINITY, ZERO, Vec, dot, load, read, store, sub
 
 #: The columns of `Tree.nodes`. The second child follows the first; a leaf has CHILD 0.
 START, STOP, CHILD, DEPTH = range(4)
@@ -159,7 +159,7 @@ def seeker(i: int, position: Array, tree: Tree, same: bool) -> tuple[int, Vec, i
     """The i-th seeker's row, position and own place. Tree order keeps the cache warm."""
     if same:
         return int(tree.rows[i]), load(tree.points, i), i
-    return i, load(position.reshape(-1), i), -1
+    return i, read(position, i), -1
 
 
 @kernel

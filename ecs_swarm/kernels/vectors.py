@@ -22,6 +22,13 @@ def load(flat: Array, row: int) -> Vec:
 
 
 @inline
+def read(table: Array, row: int, first: int = 0) -> Vec:
+    """Three columns of a row of a 2D array, where flattening it each time would cost more."""
+    at = u64(row)
+    return table[at, first], table[at, first + 1], table[at, first + 2]
+
+
+@inline
 def store(flat: Array, row: int, v: Vec) -> None:
     flat[u64(3 * row)], flat[u64(3 * row + 1)], flat[u64(3 * row + 2)] = v
 
