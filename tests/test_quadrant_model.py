@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import reference
@@ -7,7 +9,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from ecs_swarm import Direction, Influence, Normal, Position, Velocity, World, kernels
-from ecs_swarm.systems import InfluenceCompute, Movement, QuadrantRegistration, Steering
+from ecs_swarm.systems import (
+    GLRender,
+    InfluenceCompute,
+    MeshBuild,
+    Movement,
+    QuadrantRegistration,
+    Steering,
+)
 
 sizes = st.tuples(*[st.sampled_from([1, 3, 5, 9, 31])] * 3).filter(lambda s: s != (1, 1, 1))
 seeds = st.integers(0, 10**6)
@@ -97,6 +106,22 @@ def test_movement_alone():
     fish = world.add_swarm("fish", Position([1, 2, 3]), Direction([0, 0, -1]), Velocity(0.5))
     world.step(2)
     assert fish[Position].tolist() == [[1, 2, 2]]
+
+
+def test_mesh_build_copies_the_state_and_gl_render_hands_it_over():
+    frames = []
+    world = World([MeshBuild()])
+    world.renderer = SimpleNamespace(wants_frame=True, color_by="speed", draw=frames.append)
+    state = Position([1, 2, 3]), Direction([0, 0, 1]), Velocity(4)
+    fish = world.add_swarm("fish", *state, shape="triangle")
+    world.step()
+    fish[Position] = 0
+    assert not frames
+    world.systems = [GLRender()]
+    world.step()
+    (mesh,) = frames[0].meshes
+    columns = mesh.position, mesh.heading, mesh.across, mesh.value
+    assert [column[0].tolist() for column in columns] == [[1, 2, 3], [0, 0, 1], [0, -1, 0], 4]
 
 
 def test_swarms_share_a_quadrant_but_not_their_headings():

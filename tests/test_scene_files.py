@@ -183,8 +183,8 @@ def test_each_scene_is_equal_when_saved_and_loaded_and_fits_the_schema(name):
         scene.save("copy.json")
 
 
-def test_the_committed_schema_is_current(cli):
-    assert json.loads(cli("schema").out) == SCHEMA, "run: make docs"
+def test_the_schema_command_prints_the_committed_schema(cli):
+    assert json.loads(cli("schema").out) == SCHEMA
 
 
 def test_the_schema_flags_mistakes_but_not_plugins():

@@ -23,6 +23,19 @@ FARTHEST = 1e18
 Side = Annotated[int, Field(ge=1, le=LONGEST_SIDE)]
 
 
+def checked_size(size: tuple[int, int, int]) -> tuple[int, int, int]:
+    if even := next((side for side in size if side % 2 == 0), None):
+        raise ValueError(f"must be odd, to have a middle: use {even - 1} or {even + 1}")
+    if prod(size) > MOST_QUADRANTS:
+        raise ValueError(
+            f"{prod(size):,} quadrants is over the limit of {MOST_QUADRANTS:,}: "
+            "use a smaller grid, such as 405 a side"
+        )
+    if prod(size) == 1:
+        raise ValueError("every axis is flat, so nothing could move: use 3 or more on one")
+    return size
+
+
 class Grid(Settings):
     """A cuboid of unit quadrants. With h = size // 2, it covers [-h, h + 1) on each axis."""
 
@@ -40,20 +53,7 @@ class Grid(Settings):
     @field_validator("size", mode="wrap", json_schema_input_type=Side | tuple[Side, Side, Side])
     @classmethod
     def _is_odd_and_fits(cls, size: Any, validate: Any) -> Any:
-        return cls.checked_size(validate((size,) * 3 if isinstance(size, int | float) else size))
-
-    @staticmethod
-    def checked_size(size: tuple[int, int, int]) -> tuple[int, int, int]:
-        if even := next((side for side in size if side % 2 == 0), None):
-            raise ValueError(f"must be odd, to have a middle: use {even - 1} or {even + 1}")
-        if prod(size) > MOST_QUADRANTS:
-            raise ValueError(
-                f"{prod(size):,} quadrants is over the limit of {MOST_QUADRANTS:,}: "
-                "use a smaller grid, such as 405 a side"
-            )
-        if prod(size) == 1:
-            raise ValueError("every axis is flat, so nothing could move: use 3 or more on one")
-        return size
+        return checked_size(validate((size,) * 3 if isinstance(size, int | float) else size))
 
     @property
     def low(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from ecs_swarm.core.arrays import Array
 from ecs_swarm.kernels.jit import f32, inline, kernel, u64
 from ecs_swarm.kernels.space import PER_PERIOD, PERIOD, shortest
-from ecs_swarm.kernels.vectors import INFINITY, ZERO, Vec, dot, load, read, store, sub
+from ecs_swarm.kernels.vectors import INFINITY, ZERO, Vec, clamp, dot, load, read, store, sub
 
 #: The columns of `Tree.nodes`. The second child follows the first; a leaf has CHILD 0.
 START, STOP, CHILD, DEPTH = range(4)
@@ -95,8 +95,8 @@ def room_for_best(k: int) -> Best:
 @inline
 def gap(x: float, low: float, high: float, period: float) -> float:
     """How far `x` is from a range, either way round."""
-    direct = max(low - x, x - high, ZERO)
-    return min(direct, max(period - (high - low) - direct, ZERO)) if period > ZERO else direct
+    direct = abs(x - clamp(x, low, high))
+    return clamp(period - (high - low) - direct, ZERO, direct) if period > ZERO else direct
 
 
 @inline
@@ -111,6 +111,24 @@ def square_to_box(tree: Tree, node: int, p: Vec, period: Vec) -> float:
 
 
 @inline
+def begin(tree: Tree, p: Vec, own_place: int, period: Vec, best: Best) -> int:
+    """Stack the nodes to search, and say how many there are.
+
+    A seeker that is in the tree finds its own leaf by its place, which is faster than by distance.
+    """
+    depth, node = 0, 0
+    while own_place >= 0 and tree.nodes[u64(node), CHILD]:
+        child = tree.nodes[u64(node), CHILD]
+        side = int(own_place >= tree.nodes[u64(child), STOP])
+        node, sibling = child + side, child + 1 - side
+        best.pending[u64(depth)] = sibling
+        best.pending_squares[u64(depth)] = square_to_box(tree, sibling, p, period)
+        depth += 1
+    best.pending[depth], best.pending_squares[depth] = node, square_to_box(tree, node, p, period)
+    return depth + 1
+
+
+@inline
 def search(tree: Tree, p: Vec, skip: int, limit: float, space: Array, best: Best) -> int:
     """Fill `best` with the points nearest `p` whose squared distance is under `limit`.
 
@@ -119,8 +137,7 @@ def search(tree: Tree, p: Vec, skip: int, limit: float, space: Array, best: Best
     period, per_period = load(space, PERIOD), load(space, PER_PERIOD)
     wraps = dot(period, period) > ZERO
     squares, places, k = best.squares, best.places, len(best.places)
-    found, waiting = 0, 1
-    best.pending[0], best.pending_squares[0] = 0, square_to_box(tree, 0, p, period)
+    found, waiting = 0, begin(tree, p, skip, period, best)
     while waiting:
         waiting -= 1
         if not best.pending_squares[u64(waiting)] < limit:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import field_validator
 
-from ecs_swarm.components.grid import Grid
+from ecs_swarm.components.grid import checked_size
 from ecs_swarm.core.settings import HUGE, Settings, setting
 from ecs_swarm.simulation.spawning import MOST_PARTICLES
 
@@ -26,7 +26,7 @@ class Globals(Settings):
     @field_validator("DIMENSION_LENGTH")
     @classmethod
     def _is_odd(cls, size: int) -> int:
-        return Grid.checked_size((size, size, size))[0]
+        return checked_size((size, size, size))[0]
 
     @classmethod
     def resembles(cls, data: dict[str, Any]) -> bool:
