@@ -58,7 +58,7 @@ class Grid(Settings):
     @property
     def low(self) -> Array:
         """The lowest corner."""
-        return -(np.array(self.size) // 2).astype(float)
+        return np.array([-(side // 2) for side in self.size], float)
 
     @property
     def high(self) -> Array:

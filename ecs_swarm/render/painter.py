@@ -142,7 +142,7 @@ class Painter:
             for solid, geometry in self._solids:
                 if isinstance(solid, Floor) == (variant == "FLOOR"):
                     geometry.render(self._programs.use("solids", variant, color=color))
-            self.ctx.disable(self.ctx.BLEND)
+            self.ctx.enable_only(self.ctx.DEPTH_TEST)
 
     def _paint_swarms(self, camera: Camera, size: Size, smooth: bool) -> None:
         pixel = 2 * camera.slope / size[1]
