@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -135,7 +134,7 @@ def test_the_camera_and_view_keys_work_while_paused(desk):
     desk.saved()
     assert Image.open(next(Path().glob("scene-*.png"))).size == (800, 500)
     desk.do("key F11")
-    wait_for(lambda: "1280x720" in desk.do("search --name ecs_swarm getwindowgeometry"))
+    wait_for(lambda: desk.screen()[719, 1279].any())
     assert last_tick() == tick
 
 
@@ -160,19 +159,18 @@ def test_the_pace_does_not_change_the_result(desk, rate):
     assert not film or Image.open("a.gif").n_frames == 20
 
 
-def test_faster_and_slower(desk):
-    def ticks_in_a_second():
-        desk.saved()
-        start = last_tick()
-        time.sleep(1)
-        return last_tick() - start
+def test_slower_and_faster(desk):
+    def shows_a_pace():
+        return (desk.screen()[16:34, 150:212, 2] < 150).any()
 
-    desk.open(write("scene.json", scene_data(**RED)), "--metrics", "m.csv")
-    wait_for(lambda: lines_in("m.csv") > 3)
-    desk.do("key Down Down Down Down")
-    slow = ticks_in_a_second()
+    scene = write("scene.json", scene_data(**RED))
+    desk.open(scene, "--metrics", "m.csv", "--set", "view.tick_rate=0.1")
+    desk.do("key Down")
+    wait_for(shows_a_pace)
+    desk.do("key Up")
+    wait_for(lambda: not shows_a_pace())
     desk.do("key Up Up Up Up Up Up")
-    assert ticks_in_a_second() > 2 * slow + 2
+    wait_for(lambda: last_tick() > 12)  # at the scene's own pace, the wait would give up first
     desk.close()
 
 

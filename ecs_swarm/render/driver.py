@@ -122,13 +122,15 @@ class Driver:
         try:
             due = perf_counter()
             while not self._stopping and not self.source.finished:
+                period = 1 / (self.view.tick_rate * self.pace)
+                due = min(due, perf_counter() + period)  # the pace may have been raised
                 blocked = self.every_frame and self.frame is not None
                 waiting = blocked or (self.paused and not self._steps)
                 changed = self._obey(0.1 if waiting else min(due - perf_counter(), 0.1))
                 if not waiting and (self._steps or (not self.paused and perf_counter() >= due)):
                     self._tick()
                     # A slow simulation falls behind by a tenth of a second at most.
-                    due = max(due + 1 / (self.view.tick_rate * self.pace), perf_counter() - 0.1)
+                    due = max(due + period, perf_counter() - 0.1)
                     due = perf_counter() if self.paused else due
                 if self._stale and self.frame is None:
                     self.redraw()
