@@ -2,9 +2,10 @@ import json
 import shutil
 from pathlib import Path
 
+import esper
 import numpy as np
 import pytest
-from helpers import bits, build, with_plugin
+from helpers import bits, build, program, scene_data, with_plugin, write
 
 from ecs_swarm import (
     Component,
@@ -119,3 +120,19 @@ def test_a_resumed_run_takes_new_parameters_but_not_a_new_grid():
     assert load_checkpoint("c.npz", {"systems.Noise.sigma": 1}).system(Noise).sigma == 1
     with pytest.raises(InputError, match="keeps its grid"):
         load_checkpoint("c.npz", {"grid.size": 5})
+
+
+def test_a_plugin_module_beside_its_scene_is_found_by_a_new_process():
+    write("sub/idle.py", "from ecs_swarm import System\nclass Idle(System): pass")
+    scene = scene_data({"type": "Idle", "enabled": False}, top={"plugins": ["idle"]})
+    run(write("sub/scene.json", scene), 0, checkpoint="c.npz")
+    assert program("resume", "c.npz", "--headless", "--ticks", 0).returncode == 0
+
+
+def test_a_processor_s_hidden_arguments_are_not_dropped_in_silence():
+    class Sink(esper.Processor):
+        def __init__(self, rate=0.01):
+            self.rate = rate
+
+    with pytest.raises(InputError, match="arguments that Sink was made with"):
+        save_checkpoint(World([Sink(0.5)]), "c.npz")

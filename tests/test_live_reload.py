@@ -67,7 +67,8 @@ def test_a_saved_plugin_is_reloaded_and_keeps_its_component():
     [
         ("scene.json", '"systems"', "", "line 1"),
         ("plugin.py", "+= 1", "+=", "syntax error"),
-        ("plugin.py", "+= 1", "+= 1 / 0", "ZeroDivisionError"),
+        ("plugin.py", "age += 1", "_.despawn(_.ids); 1 / 0", "ZeroDivisionError"),
+        ("plugin.py", "    adds", "    def metrics(self, swarm): 1 / 0\n    adds", "ZeroDivision"),
     ],
 )
 def test_a_broken_save_shows_its_error_while_the_last_good_scene_goes_on(file, old, new, message):
@@ -77,7 +78,7 @@ def test_a_broken_save_shows_its_error_while_the_last_good_scene_goes_on(file, o
     take_up_the_save(live)
     while live.world.tick < 3:
         live.advance()
-    assert message in live.error and (live.world.swarm("fish")["Age"] == 3).all()
+    assert message in live.error and live.world.swarm("fish")["Age"].tolist() == [3] * 100
     write(file, good)
     take_up_the_save(live)
     assert live.error == ""

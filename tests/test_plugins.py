@@ -110,9 +110,11 @@ def test_two_files_of_one_name_do_not_clash():
         ("x = 1\ndef broken(:", "plugin.py, line 4: syntax error"),
         ("import no_such_thing", "line 3: failed to load: ModuleNotFoundError"),
         ("raise SystemExit(3)", "failed to load: SystemExit"),
+        (BRAKE.replace("factor", "targets"), "Brake.targets would hide System.targets"),
         (None, "there is no file"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Field name")
 def test_a_plugin_that_cannot_load_is_bad_input(cli, code, message):
     scene = with_plugin(code or "")
     if code is None:
@@ -164,9 +166,10 @@ def test_no_value_makes_a_kernel_index_out_of_bounds(boundary, poison):
         assert np.isfinite(fish[Position]).all()
 
 
-def test_whatever_a_plugin_does_no_one_leaves_a_containing_grid():
+@pytest.mark.parametrize("when", [Phase.ADJUST, Phase.MOVE])
+def test_whatever_a_plugin_does_no_one_leaves_a_containing_grid(when):
     class Teleport(System):
-        phase = Phase.MOVE
+        phase = when
 
         def process(self, world):
             world.swarm("fish")[Position] += 100

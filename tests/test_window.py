@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from helpers import (
     PROGRAM,
     bits,
     lines_in,
+    program,
     scene_data,
     started,
     unavailable,
@@ -34,19 +35,18 @@ class Desk:
 
     def __init__(self, stack, display):
         self._stack, self._display = stack, display
-        self._env = {k: v for k, v in os.environ.items() if k != "ARCADE_HEADLESS"}
-        self._env["DISPLAY"] = display
+        self.env = os.environ | {"DISPLAY": display, "ARCADE_HEADLESS": ""}
 
     def open(self, *arguments):
         command = [*PROGRAM, *arguments]
-        self.process = self._stack.enter_context(started(command, env=self._env))
+        self.process = self._stack.enter_context(started(command, env=self.env))
         self.window = self.do("search --sync --onlyvisible --name ecs_swarm").split()[0]
         self.do(f"windowmove {self.window} 0 0 windowfocus --sync {self.window}")
         wait_for(lambda: self.screen()[:400, :640].std() > 5 and self.screen()[399, 639].any())
 
     def do(self, actions):
         command = ["xdotool", *actions.split()]
-        return subprocess.check_output(command, env=self._env, text=True, timeout=90)
+        return subprocess.check_output(command, env=self.env, text=True, timeout=90)
 
     def drag(self, start, end, button=1):
         self.do("mousemove {} {} sleep 0.1 mousedown {} sleep 0.1".format(*start, button))
@@ -79,7 +79,11 @@ class Desk:
 
 
 def last_tick():
-    return int(Path("m.csv").read_text().splitlines()[-1].split(",")[0])
+    def rows():
+        with suppress(FileNotFoundError):  # a reset is renaming it
+            return Path("m.csv").read_text().splitlines()
+
+    return int(wait_for(rows)[-1].split(",")[0])
 
 
 @pytest.fixture
@@ -146,7 +150,9 @@ def test_step_and_reset_equal_a_fresh_process(desk):
     desk.do("key r Right Right Right")
     wait_for(lambda: last_tick() == 3)
     desk.close()
-    assert bits(load_checkpoint("c.npz")) == bits(run(scene, 3))
+    assert bits(load_checkpoint("c.npz")) == bits(run(scene, 3, metrics="fresh.csv"))
+    assert Path("m.csv").read_text() == Path("fresh.csv").read_text()
+    assert load_checkpoint("c-earlier.npz").tick == lines_in("m-earlier.csv") - 2 > 3
 
 
 @pytest.mark.parametrize("rate", [15, 144])
@@ -154,9 +160,17 @@ def test_the_pace_does_not_change_the_result(desk, rate):
     scene = write("scene.json", scene_data({"type": "Noise"}, {"type": "Panic"}, **RED))
     flags = "--ticks", 20, "--checkpoint", "c.npz", "--set", f"view.tick_rate={rate}"
     film = ["--video", "a.gif"] * (rate == 144)
-    assert subprocess.run(map(str, [*PROGRAM, scene, *flags, *film]), env=desk._env).returncode == 0
+    assert program(scene, *flags, *film, env=desk.env).returncode == 0
     assert bits(load_checkpoint("c.npz")) == bits(run(scene, 20))
     assert not film or Image.open("a.gif").n_frames == 20
+
+
+def test_the_screenshot_is_of_the_last_tick_although_frames_were_skipped(desk):
+    scene = write("scene.json", scene_data(shape="triangle", count=2000, **RED))
+    flags = "--ticks", 200, "--screenshot", "a.png", "--set", "view.tick_rate=1000"
+    assert program(scene, *flags, env=desk.env).returncode == 0
+    run(scene, 200, screenshot="b.png")
+    assert Path("a.png").read_bytes() == Path("b.png").read_bytes()
 
 
 def test_slower_and_faster(desk):

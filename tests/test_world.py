@@ -17,7 +17,7 @@ from ecs_swarm import (
     Velocity,
     World,
 )
-from ecs_swarm.systems import Noise
+from ecs_swarm.systems import Couzin, Noise, Steering
 
 
 class Tag(Component):
@@ -133,6 +133,10 @@ def test_mistakes_are_named_and_change_nothing(mistake, message):
 def test_parameters_are_validated_on_assignment():
     with pytest.raises(ValueError, match="sigma"):
         Noise().sigma = -1
+    couzin = Couzin()
+    with pytest.raises(ValueError, match="outer radii"):
+        couzin.repulsion = 99
+    assert couzin == Couzin()
 
 
 def test_two_worlds_stepped_in_turns_equal_their_solo_runs():
@@ -215,3 +219,30 @@ def test_local_order_counts_each_quadrant_apart():
 def test_the_centroid_of_a_group_across_a_wrapping_face():
     metrics = placed([(10.5, 0, 0), (-8.5, 0, 0)], [1, 0, 0], boundary="wrap").metrics()
     assert (metrics["centroid_x"], metrics["gyration_radius"]) == pytest.approx((-9.5, 1))
+
+
+def test_looking_at_influence_changes_nothing():
+    fish = World([Steering()]).add_swarm("fish", Position([0, 0, 0]), Direction([1, 0, 0]))
+    fish.world.step()
+    assert fish[Influence].tolist() == [[1, 0, 0]]
+    fish[Direction] = (0, 1, 0)
+    fish.world.step()
+    assert fish[Direction].tolist() == [[0, 1, 0]]
+
+
+def test_between_ticks_the_registration_is_of_the_present_positions():
+    fish = placed([0.9, 0, 0], [1, 0, 0], speed=0.2)
+    fish.world.step()
+    assert fish.quadrants.coordinates[fish.quadrants.slot].tolist() == [[1, 0, 0]]
+
+
+def test_a_swarm_that_an_observer_adds_is_whole_when_the_tick_ends():
+    class Founder(System):
+        phase = Phase.OBSERVE
+
+        def process(self, world):
+            world.add_swarm("late", count=5)
+
+    world = World([Founder()])
+    world.step()
+    assert len(world.swarm("late")) == 5

@@ -19,10 +19,12 @@ class Quadrants:
     and in a well-filled grid the empty ones too.
     """
 
+    #: (n,) each particle's index into the per-quadrant arrays.
+    slot: Array
+
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
-        #: (n,) each particle's index into the per-quadrant arrays.
-        self.slot: Array = np.empty(0, np.int32)
+        self.slot = np.empty(0, np.int32)
         #: (m,) each listed quadrant's index in the whole grid, in C order.
         self.cells: Array = np.empty(0, np.int32)
         #: False once the registration is out of date.

@@ -17,7 +17,7 @@ class Scratch:
     def __call__(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
         """An array with arbitrary contents, valid until the next call with this name."""
         array = self._arrays.get(name)
-        if array is None or array.shape != shape:
+        if array is None or array.shape != shape or array.dtype != dtype:
             array = self._arrays[name] = np.empty(shape, dtype)
         return array
 

@@ -38,6 +38,8 @@ class Component:
     def __init__(self, values: ArrayLike) -> None:
         self._values: Array = np.asarray(values, self.dtype, order="C")
         self._leader: Component | None = None
+        #: The last leader, and the values that it left, while they may yet be unchanged.
+        self._parting: tuple[Component, Array] | None = None
         if self.shape and self._values.shape == (0,):
             self._values = self._values.reshape(0, *self.shape)
         if self.shape not in (self._values.shape, self._values.shape[1:]):
@@ -49,39 +51,37 @@ class Component:
     @property
     def values(self) -> Array:
         """The live, writable array."""
-        if self._leader is not None:
-            self.detach()
+        if (leader := self._leader) is not None:
+            self.values = leader.values
+            self._parting = leader, self._values.copy()
         return self._values
 
     @values.setter
     def values(self, new: ArrayLike) -> None:
         self._values[...] = new
-        self._leader = None
+        self._leader = self._parting = None
 
     def follow(self, leader: Component) -> None:
-        """Equal `leader` from now on, until someone asks for `values`.
+        """Equal `leader` from now on, until it is written.
 
-        The copy waits until then, so it costs nothing if the column is overwritten anyway.
+        The copy waits until `values` is asked for, so overwriting the column costs nothing more.
         """
-        self._leader = leader
+        self._leader, self._parting = leader, None
 
-    @property
-    def is_following(self) -> bool:
-        return self._leader is not None
-
-    def detach(self) -> None:
-        """Stop following, and keep the leader's present values."""
-        if self._leader is not None:
-            self.values = self._leader.values
+    def _rejoin(self) -> None:
+        """Follow again if `values` was only read, so that looking changes nothing."""
+        if self._parting and np.array_equal(self._values, self._parting[1]):
+            self._leader = self._parting[0]
+        self._parting = None
 
     def overwrite(self) -> Array:
         """The live array, for a caller who will write every row and read none."""
-        self._leader = None
+        self._leader = self._parting = None
         return self._values
 
     def is_finite(self) -> bool:
         """False for NaN or infinity, unless the default shows that they have a meaning here."""
-        if self.is_following or self._values.dtype.kind != "f":
+        if self._leader is not None or self._values.dtype.kind != "f":
             return True
         return bool(np.isfinite(self._values).all() or not np.isfinite(self.default).all())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import PydanticUndefined
 
 #: The bound on lengths, speeds and weights. It keeps their products far from float32's overflow.
@@ -46,6 +46,14 @@ class Settings(BaseModel):
         validate_default=True,
         defer_build=True,  # a run pays only for the models that it uses
     )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        before = vars(self).copy()
+        try:
+            super().__setattr__(name, value)
+        except ValidationError:  # pydantic keeps a value that a whole-model rule has refused
+            vars(self).update(before)
+            raise
 
     @classmethod
     @cache

@@ -84,10 +84,15 @@ class Table:
         if len(rows):
             self._leaving.append(rows)
 
-    def commit(self) -> bool:
-        """Apply what is queued, and say whether there was anything."""
-        if not self._arriving and not self._leaving:
-            return False
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._arriving or self._leaving)
+
+    def forget_changes(self) -> None:
+        self._arriving.clear()
+        self._leaving.clear()
+
+    def commit(self) -> None:
         staying = np.ones(len(self.ids), bool)
         for rows in self._leaving:
             staying[rows] = False
@@ -106,6 +111,4 @@ class Table:
             column._values = rebuilt(column._values, new)
         self.ids = rebuilt(self.ids, [ids for ids, _ in self._arriving])
         self.ids.flags.writeable = False
-        self._arriving.clear()
-        self._leaving.clear()
-        return True
+        self.forget_changes()

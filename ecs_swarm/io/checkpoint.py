@@ -18,6 +18,7 @@ from ecs_swarm.core.errors import InputError
 from ecs_swarm.io.files import atomically
 from ecs_swarm.scene.loading import Classes, PathLike, pack, unpack
 from ecs_swarm.scene.scene import Scene
+from ecs_swarm.simulation.processors import PlainProcessor
 from ecs_swarm.simulation.swarm import Swarm
 from ecs_swarm.simulation.world import World
 
@@ -26,14 +27,23 @@ FORMAT, VERSION = "ecs_swarm checkpoint", 1
 
 def save_checkpoint(world: World, path: PathLike) -> None:
     """Save the world, with its parameters as they are now. An old file is replaced atomically."""
+    for system in world.systems:
+        if isinstance(system, PlainProcessor) and system._has_hidden_arguments:
+            raise InputError(
+                f"{path}: a checkpoint cannot hold the arguments that {type(system).__name__} was "
+                "made with: make it a System, or name it in a scene"
+            )
     arrays: dict[str, Any] = {}
     swarms = []
     for number, swarm in enumerate(world.swarms):
+        swarm.column(Influence)._rejoin()
         # A column that merely follows another has nothing of its own to save.
-        columns = [column for column in swarm._table.columns() if not column.is_following]
+        columns = [column for column in swarm._table.columns() if column._leader is None]
+        swarms.append([type(column).__name__ for column in columns])
         arrays[f"{number}/ids"] = swarm.ids
-        arrays |= {f"{number}/{place}": column.values for place, column in enumerate(columns)}
-        swarms.append([[type(c).__name__, np.asarray(c.default).tolist()] for c in columns])
+        for place, column in enumerate(columns):
+            arrays[f"{number}/{place}"] = column.values
+            arrays[f"{number}/{place}/default"] = np.asarray(column.default, column.dtype)
     header = {"format": FORMAT, "version": VERSION, "tick": world.tick, "next_id": world._next_id}
     header |= {"columns": swarms, **pack(Scene.of(world))}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -58,7 +68,7 @@ def load_checkpoint(
                     f"{path}: checkpoint version {header['version']} is newer than this "
                     "program: upgrade ecs_swarm"
                 )
-            names = [name for columns in header["columns"] for name, _ in columns]
+            names = [name for columns in header["columns"] for name in columns]
             scene = unpack(header, str(path), overrides, systems, names)
             return _restored(scene, header, archive, str(path))
     except InputError:
@@ -90,8 +100,8 @@ def _restored(
     world.tick, world._next_id = int(header["tick"]), int(header["next_id"])
     for number, (swarm, columns) in enumerate(zip(world.swarms, header["columns"], strict=True)):
         stored = [
-            (name, default, archive[f"{number}/{place}"])
-            for place, (name, default) in enumerate(columns)
+            (name, archive[f"{number}/{place}/default"], archive[f"{number}/{place}"])
+            for place, name in enumerate(columns)
         ]
         _fill(swarm, archive[f"{number}/ids"].astype(np.int64), stored)
         if swarm.traits.speed != saved[number]["speed"]:
@@ -110,10 +120,12 @@ def _fill(swarm: Swarm, ids: Array, stored: list[tuple[str, Any, Array]]) -> Non
             swarm._table.put(kind(values[:0]))
         else:
             unfilled.remove(kind)
-        if values.shape != (len(ids), *kind.shape):
+        if len(values) != len(ids):
             raise ValueError(name)
+        if values.shape[1:] != kind.shape:
+            raise InputError(f"{name} was saved with shape {values.shape[1:]}, not {kind.shape}")
         rows[kind] = kind(values).values
     if Influence in rows:
-        swarm.column(Influence).detach()
+        swarm.column(Influence).overwrite()
     swarm._table.insert(ids, rows)
     swarm._commit()

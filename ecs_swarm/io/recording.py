@@ -116,9 +116,8 @@ class Recording:
     def scene(self, overrides: Mapping[str, object] | None = None) -> Scene:
         systems = [entry for entry in self.scene_data["systems"] if entry["type"] in BUILT_IN]
         data = self.scene_data | {"plugins": [], "systems": systems}
-        return unpack(
-            {"scene": data, "plugin_files": {}}, str(self.path), overrides, colorings=self.scalars
-        )
+        packed = {"scene": data, "plugin_files": {}, "folder": "."}
+        return unpack(packed, str(self.path), overrides, colorings=self.scalars)
 
     def __len__(self) -> int:
         return int(self._file.nframes)

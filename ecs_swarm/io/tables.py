@@ -26,6 +26,11 @@ def _from_cell(cell: str) -> Any:
     return cell.removeprefix("'")
 
 
+def check_table_name(path: Path | None) -> None:
+    if path and path.suffix.lower() in (".parquet", ".xlsx", ".tsv", ".json", ".gz"):
+        raise InputError(f"{path}: this table is written as CSV: end the name in .csv")
+
+
 def read_rows(path: Path) -> list[dict[str, Any]]:
     """A table's rows. An unfinished last line is left out."""
     try:

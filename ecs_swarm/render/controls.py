@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +12,7 @@ import arcade
 from arcade import key
 from pydantic import ValidationError
 
+from ecs_swarm.core.paths import free_name
 from ecs_swarm.core.settings import HUGE
 from ecs_swarm.render.cards import MARGIN
 from ecs_swarm.render.knobs import Knob
@@ -147,8 +147,7 @@ class Controls:
 
         def turn() -> None:
             try:
-                if knob.label in (other.label for other in self._driver.status.knobs):
-                    knob.turn(self._driver.source.world, value)
+                knob.turn(self._driver.source.world, value)
             except ValidationError as refusal:
                 self._window.layout.say(refusal.errors()[0]["msg"].removeprefix("Value error, "))
 
@@ -200,9 +199,7 @@ class Controls:
         self._driver.send(lambda: self._write(save, folder / f"{source.scene._name}-tuned.json"))
 
     def _write(self, save: Callable[[Path], object], wanted: Path) -> None:
-        """Under a name that is still free."""
-        names = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
-        path = next(name for name in names if not name.exists())
+        path = free_name(wanted)
         try:
             save(path)
             outcome = f"Saved {path}"

@@ -100,7 +100,7 @@ class Driver:
 
     def redraw(self) -> None:
         self._adopt_world()
-        self.wants_frame, self._stale = True, False
+        self.wants_frame, self._stale, self._ticking = True, False, False
         self.source.world.draw()
 
     def start(self) -> None:
@@ -108,11 +108,13 @@ class Driver:
             self._thread.start()
 
     def stop(self) -> None:
-        """Let the present tick end, and give the world back."""
+        """Let the present tick end."""
         self._stopping = True
         self._commands.put(None)
         if self._thread.is_alive():
             self._thread.join()
+
+    def release_world(self) -> None:
         if self._world is not None:
             self._world.renderer = None
             for tool in (*self.lures, self._probe):

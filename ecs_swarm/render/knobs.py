@@ -27,6 +27,8 @@ class Knob:
     whole: bool = False
     axis: int | None = None  # which part of a vector
     is_heading: bool = False
+    #: The system itself, since after a reload another may have its place.
+    system: BaseModel | None = None
 
     def at(self, share: float) -> float:
         """The slider's value that far along, to three digits."""
@@ -37,15 +39,14 @@ class Knob:
 
     def turn(self, world: World, value: Any) -> None:
         """Set it. A value that its model refuses raises, and changes nothing."""
-        if isinstance(self.owner, str):
-            world.swarm(self.owner).tune(**{self.field: value})
-            return
-        system = world.systems[self.owner]
         if self.axis is not None:
-            old = getattr(system, self.field)
+            old = getattr(self.system, self.field)
             value = (*old[: self.axis], value, *old[self.axis + 1 :])
-        setattr(system.model_copy(), self.field, value)
-        setattr(system, self.field, value)
+        if self.system is not None:
+            setattr(self.system, self.field, value)
+        for swarm in world.swarms:
+            if swarm.name == self.owner:
+                swarm.tune(**{self.field: value})
 
 
 class Knobs:
@@ -59,13 +60,14 @@ class Knobs:
         for place, system in enumerate(world.systems):
             own = [name for name in type(system).model_fields if name not in ("swarms", "enabled")]
             if own or not isinstance(system, CoreSystem):
-                label = type(system).__name__ + f": {', '.join(system.swarms or ())}" * bool(
-                    system.swarms
+                label = ": ".join(
+                    filter(None, (type(system).__name__, ", ".join(system.swarms or ())))
                 )
-                knobs.append(
-                    Knob(place, "enabled", label, system.enabled, (False, True), is_heading=True)
+                title = Knob(
+                    place, "enabled", label, system.enabled, (False, True), is_heading=True
                 )
-                knobs += self._fields(place, system, own, max(world.grid.size) / 2)
+                fields = self._fields(place, system, own, max(world.grid.size) / 2)
+                knobs += [replace(knob, system=system) for knob in (title, *fields)]
         for swarm in world.swarms:
             knobs.append(Knob(swarm.name, "", swarm.name, is_heading=True))
             own = [name for name in Traits.model_fields if name not in ("spawn", "heading")]

@@ -50,12 +50,16 @@ class Window(arcade.Window):
             self.driver.start()  # only now, since importing numba would hold up the first frame
             arcade.run()
             self.set_visible(False)
+            self.driver.stop()
+            if self.driver.failure:
+                raise self.driver.failure
+            self._take_frame()
+            self.driver.redraw()  # the last ticks may have run with no frame
+            self._take_frame()
         finally:
             self.driver.stop()
+            self.driver.release_world()
             sys.setswitchinterval(patience)
-        self._take_frame()
-        if self.driver.failure:
-            raise self.driver.failure
 
     def photograph(self) -> Image.Image:
         """The frame on show, at the scene's size and without the read-outs."""

@@ -1,8 +1,11 @@
 """Keeps a run's data files up to date."""
 
+import logging
 from time import monotonic
 
+from ecs_swarm.core.paths import free_name
 from ecs_swarm.io.checkpoint import save_checkpoint
+from ecs_swarm.io.files import writing
 from ecs_swarm.io.recording import Recorder
 from ecs_swarm.io.tables import Row, TableWriter
 from ecs_swarm.runs.options import Outputs
@@ -34,13 +37,19 @@ class Keeper:
                 self._table.append(_rows(world))
             if self._recorder:
                 self._recorder.append(world)
-        period = self._outputs.checkpoint_every
-        if (
-            world.tick % period == 0
-            if period
-            else monotonic() > self._saved_at + CHECKPOINT_SECONDS
-        ):
+        ticks, waited = self._outputs.checkpoint_every, monotonic() - self._saved_at
+        if world.tick % ticks == 0 if ticks else waited > CHECKPOINT_SECONDS:
             self.save(world)
+
+    def begin_again(self, world: World) -> None:
+        """Set the files aside, so that each holds one run and their names go to the latest."""
+        self.close()
+        for path in self._outputs.data:
+            earlier = free_name(path.with_stem(f"{path.stem}-earlier"))
+            with writing(earlier):
+                path.rename(earlier)
+            logging.getLogger("ecs_swarm").info(f"The run so far is kept in {earlier}")
+        self.begin(world)
 
     def save(self, world: World) -> None:
         if self._outputs.checkpoint:

@@ -46,7 +46,7 @@ class Live:
             self._remaining -= 1
 
     def seek(self, frame: int) -> None:
-        self.world = self.scene.build()
+        self._restart(self.scene)
 
     def refresh(self) -> bool:
         if not self.saved.is_set():
@@ -55,7 +55,11 @@ class Live:
         last_good = self.scene
         try:
             self._adopt(reload(self.scene))
+            for swarm in self.world.swarms:
+                swarm.metrics()  # a broken hook would otherwise end the run when it is next called
         except (InputError, RunError) as error:
+            if self.scene is not last_good:
+                self._adopt(last_good)
             self.error = str(error)
             log.error(self.error)
         else:
@@ -64,8 +68,17 @@ class Live:
         return True
 
     def _adopt(self, scene: Scene) -> None:
-        columns = (column for swarm in self.world.swarms for column in swarm._table.columns())
-        is_sound = all(column.is_finite() for column in columns)
-        if not (is_sound and scene.apply(self.world)):
-            self.world = scene.build()
+        if not (self._is_sound() and scene.apply(self.world)):
+            self._restart(scene)
         self.scene = scene
+
+    def _restart(self, scene: Scene) -> None:
+        fresh = scene.build()
+        if self._is_sound():
+            self._keeper.save(self.world)
+        self._keeper.begin_again(fresh)
+        self.world = fresh
+
+    def _is_sound(self) -> bool:
+        columns = (column for swarm in self.world.swarms for column in swarm._table.columns())
+        return all(column.is_finite() for column in columns)

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import PositiveInt, ValidationError
 
 from ecs_swarm.core.errors import InputError
-from ecs_swarm.core.settings import Settings, setting
+from ecs_swarm.core.settings import Settings
 from ecs_swarm.io.files import check_outputs, check_suffix, require
+from ecs_swarm.io.tables import check_table_name
 from ecs_swarm.scene.plugins import Catalog
 from ecs_swarm.scene.problems import explain, refuse
 
@@ -22,9 +23,9 @@ class Options(Settings):
 
 
 class Pictures(Options):
-    screenshot: Path | None = setting(None, about="Save the last frame as a .png or .jpg.")
-    video: Path | None = setting(None, about="Film one frame per tick, as an .mp4 or .gif.")
-    orbit: float = setting(0, about="Turn the camera by this many degrees over the film.")
+    screenshot: Path | None = None
+    video: Path | None = None
+    orbit: float = 0
 
     @property
     def pictures(self) -> list[Path]:
@@ -41,18 +42,20 @@ class Pictures(Options):
 
 
 class Outputs(Pictures):
-    metrics: Path | None = setting(None, about="Stream a .csv with a row for each tick and swarm.")
-    record: Path | None = setting(None, about="Stream the trajectories to a .gsd.")
-    every: int = setting(1, ge=1, about="Ticks between metrics rows and recorded frames.")
-    checkpoint: Path | None = setting(None, about="Save the whole state to an .npz, to resume.")
-    checkpoint_every: int | None = setting(
-        None, ge=1, about="Ticks between checkpoints. Default: one every 30 seconds."
-    )
-    force: bool = setting(False, about="Replace data files that exist.")
+    metrics: Path | None = None
+    record: Path | None = None
+    every: PositiveInt = 1
+    checkpoint: Path | None = None
+    checkpoint_every: PositiveInt | None = None
+    force: bool = False
+
+    @property
+    def data(self) -> list[Path]:
+        return [path for path in (self.metrics, self.record, self.checkpoint) if path]
 
     def check(self, inputs: list[Path], ticks: int | None) -> None:
         self.check_pictures(ticks)
         if self.checkpoint_every and not self.checkpoint:
             raise InputError("--checkpoint-every needs a file to write: add --checkpoint F.npz")
-        data = [path for path in (self.metrics, self.record, self.checkpoint) if path]
-        check_outputs(data, self.pictures, inputs, self.force)
+        check_outputs(self.data, self.pictures, inputs, self.force)
+        check_table_name(self.metrics)

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
 
 from ecs_swarm import kernels
 from ecs_swarm.core.errors import InputError, RunError
-from ecs_swarm.core.settings import setting
 from ecs_swarm.core.streams import stream
 from ecs_swarm.io.files import check_outputs, require
-from ecs_swarm.io.tables import Row, TableWriter, read_rows
+from ecs_swarm.io.tables import Row, TableWriter, check_table_name, read_rows
 from ecs_swarm.runs.interrupts import deferred_interrupt
 from ecs_swarm.runs.options import Options
 from ecs_swarm.runs.progress import progress_bar
@@ -31,13 +31,13 @@ log = logging.getLogger("ecs_swarm")
 
 
 class Plan(Options):
-    out: Path = setting(about="The .csv to write, or to go on with.")
-    replicates: int = setting(1, ge=1, about="Runs of each combination, each with its own seed.")
-    burn_in: int | None = setting(None, ge=0, about="Ticks before averaging. Default: half.")
-    every: int = setting(1, ge=1, about="Ticks between the samples that are averaged.")
-    workers: int | None = setting(None, ge=1, about="Local processes. Default: one per core.")
-    scheduler: str | None = setting(None, about="The address of a Dask scheduler to run on.")
-    force: bool = setting(False, about="Start afresh, replacing the table.")
+    out: Path
+    replicates: PositiveInt = 1
+    burn_in: NonNegativeInt | None = None
+    every: PositiveInt = 1
+    workers: PositiveInt | None = None
+    scheduler: str | None = None
+    force: bool = False
 
 
 def sweep(
@@ -67,6 +67,7 @@ def sweep(
             raise InputError("--workers is for this machine: leave it out with --scheduler")
     scene = scene if isinstance(scene, Scene) else load_scene(scene)
     check_outputs([plan.out], [], scene.files, force=True)
+    check_table_name(plan.out)
     design = Design(scene, choices, plan)
 
     rows = design.finished_rows() if plan.out.exists() and not plan.force else []
@@ -119,7 +120,9 @@ class Design:
                     "average: lower --burn-in, or raise --ticks"
                 )
             self._combinations.append((varied, one.seed, one.ticks, burn_in))
-        model = scene.model_dump(mode="json", exclude={"view", "description", "json_schema"})
+        # Without defaults, so that a later release's new fields don't make it another sweep.
+        looks = {"view", "description", "json_schema"}
+        model = scene.model_dump(mode="json", exclude=looks, exclude_defaults=True)
         sources = [file.source for file in scene._catalog.files.values()]
         identity = json.dumps([model, sources, choices, plan.burn_in, plan.every])
         #: Tells this sweep's rows from another's. The letter keeps it from passing for a number.

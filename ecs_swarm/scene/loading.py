@@ -72,7 +72,8 @@ def load_scene(
 def pack(scene: Scene) -> dict[str, Any]:
     """The scene and the text of its plugin files, as JSON data that needs no disk."""
     files = {plugin: list(file) for plugin, file in scene._catalog.files.items()}
-    return {"scene": scene.model_dump(mode="json"), "plugin_files": files}
+    folder = str(scene._catalog.folder)  # where plugins that are modules may be
+    return {"scene": scene.model_dump(mode="json"), "plugin_files": files, "folder": folder}
 
 
 def unpack(
@@ -87,7 +88,7 @@ def unpack(
     `colorings` are stored components that the view may name, although no system adds them.
     """
     files = {plugin: PluginFile(*file) for plugin, file in packed["plugin_files"].items()}
-    data, catalog = deepcopy(packed["scene"]), Catalog(carried=files)
+    data, catalog = deepcopy(packed["scene"]), Catalog(Path(packed["folder"]), files)
     scene = _checked(data, source, catalog, overrides or {}, systems, [], colorings)
     scene._name = Path(source).stem
     return scene

@@ -6,23 +6,21 @@ import json
 import os
 from copy import deepcopy
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import (
     ConfigDict,
     Field,
-    PlainSerializer,
-    PlainValidator,
     PrivateAttr,
     ValidationInfo,
     field_validator,
 )
 
 from ecs_swarm.components.grid import Grid
-from ecs_swarm.components.traits import Traits
 from ecs_swarm.core.errors import suggest
 from ecs_swarm.core.settings import Settings, setting
+from ecs_swarm.scene.entries import SwarmEntry, SystemEntry
 from ecs_swarm.scene.plugins import Catalog
 from ecs_swarm.scene.view import COLORINGS, View
 from ecs_swarm.simulation.spawning import MOST_PARTICLES
@@ -39,52 +37,6 @@ from ecs_swarm.systems import (
 
 VERSION = 1
 CORE = (QuadrantRegistration, InfluenceCompute, Steering, Movement, MeshBuild, GLRender)
-
-
-class Population(Settings):
-    name: str = setting(min_length=1, max_length=200, about="What systems and outputs call it.")
-    count: int = setting(
-        ge=0, le=MOST_PARTICLES, unit="particles", about="How many particles it starts with."
-    )
-
-    @field_validator("name")
-    @classmethod
-    def _is_unique_text(cls, name: str, info: ValidationInfo) -> str:
-        if any(ord(character) < 32 or 127 <= ord(character) < 160 for character in name):
-            raise ValueError("holds a control character: use printable text")
-        if (info.context or {}).get("swarms", {}).get(name, 0) > 1:
-            raise ValueError(f"duplicate swarm name {name!r}: give each swarm its own")
-        return name
-
-
-class SwarmEntry(Traits, Population):
-    """A group of particles that share their traits."""
-
-    def traits(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Traits.model_fields}
-
-
-def _read_system(entry: Any, info: ValidationInfo) -> System:
-    if isinstance(entry, System):
-        return entry
-    if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
-        raise ValueError('needs a "type" key, in lower case, as in {"type": "Noise"}')
-    if (catalog := (info.context or {}).get("catalog")) is None:  # it comes from no file
-        catalog = Catalog()
-        for plugin in (info.data or {}).get("plugins", ()):
-            catalog.load(plugin)
-    parameters = {key: value for key, value in entry.items() if key != "type"}
-    return catalog.find(entry["type"]).model_validate(parameters, context=info.context)
-
-
-def _write_system(system: System, info: Any) -> dict[str, Any]:
-    fields = system.model_dump(mode="json", by_alias=True, exclude_defaults=info.exclude_defaults)
-    return {"type": type(system).__name__, **fields}
-
-
-SystemEntry = Annotated[
-    System, PlainValidator(_read_system, dict[str, Any]), PlainSerializer(_write_system)
-]
 
 
 class Scene(Settings):
@@ -205,6 +157,7 @@ class Scene(Settings):
         ]
         listed = world._pipeline.listed
         kinds = [type(system) for system in listed]
+        # Leave out the core systems that `build` appended, unless they have been tuned since.
         systems = [
             system
             for place, system in enumerate(listed)

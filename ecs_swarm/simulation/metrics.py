@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ecs_swarm.simulation.swarm import Swarm
 
 #: The columns that say which row of a metrics or sweep table is which.
-LABELS = ("tick", "swarm", "run", "replicate", "seed", "sweep")
+LABELS = ("tick", "swarm", "run", "replicate", "seed", "sweep", "ticks", "burn_in", "every")
 
 
 def measure(swarm: Swarm) -> dict[str, float]:

@@ -86,6 +86,7 @@ class Pipeline:
         everything = sorted([*self.systems, *tools], key=lambda system: system.phase)
         self.adding = [system for system in everything if system.adds]
         self.bursting = [system for system in everything if system.bursts]
+        self.has_plugins = not all(map(is_built_in, listed))
         self.rivals = {
             id(core): [other for other in listed if other is not core and core.yields_to(other)]
             for core in listed

@@ -18,6 +18,8 @@ class PlainProcessor(System):
 
     processor_class: ClassVar[type[esper.Processor]]
     _processor: esper.Processor | None = None
+    #: True for an instance that was made with arguments which its fields don't show.
+    _has_hidden_arguments: bool = False
 
     def process(self, world: "World") -> None:
         if self._processor is None:
@@ -68,4 +70,5 @@ def as_system(processor: esper.Processor) -> System:
         raise TypeError(f"{processor!r} is not a system: pass an instance, such as Movement()")
     system = _adapter(type(processor), {})()
     system._processor = processor
+    system._has_hidden_arguments = bool(inspect.signature(type(processor)).parameters)
     return system

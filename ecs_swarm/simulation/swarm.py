@@ -49,6 +49,9 @@ class Swarm:
     afresh after one. A component may also be given by name, as in `swarm["Energy"]`.
     """
 
+    world: World
+    name: str
+
     def __init__(self, world: World, name: str) -> None:
         self.world, self.name = world, name
         self._table = world._tables[name]
@@ -111,7 +114,7 @@ class Swarm:
 
     @property
     def quadrants(self) -> Quadrants:
-        """This tick's registration. It is made on demand if there is none, or rows have changed."""
+        """This tick's registration. From OBSERVE until the next tick, it is made on demand."""
         quadrants = self._attachment(Quadrants)
         if not quadrants.current:
             quadrants.register(self[Position])
@@ -149,7 +152,7 @@ class Swarm:
         ids = world._new_ids(len(rows[Position]))
         influence = self.column(Influence)
         if any(isinstance(given, Influence) for given in components):
-            influence.detach()
+            influence.values = influence.values  # it has values of its own from now on
         elif not len(self):
             influence.follow(self.column(Direction))
         self._table.insert(ids.copy(), rows)
@@ -177,6 +180,7 @@ class Swarm:
 
     def _begin_tick(self, bursts: bool) -> None:
         self._attachment(Quadrants).current = False
+        self.column(Influence)._rejoin()
         if bursts or self._table.get(LastVelocity) is not None:
             self._table.add_column(LastVelocity)
             columns = (self[Velocity], self[LastVelocity])
@@ -189,8 +193,10 @@ class Swarm:
             self._commit()
 
     def _commit(self) -> None:
-        if self._table.commit():
-            self._attachment(Quadrants).current = False
+        if self._table.has_changes:
+            self.column(Influence)._rejoin()
+            self._table.commit()
+        self._attachment(Quadrants).current = False
 
 
 def _return_to_cruising(velocity: Array, last_velocity: Array, speed: float) -> None:

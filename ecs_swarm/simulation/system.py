@@ -63,6 +63,11 @@ class System(Settings, esper.Processor):
 
     _priority: int = 0
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name in cls.model_fields.keys() & vars(System):
+            raise TypeError(f"{cls.__name__}.{name} would hide System.{name}: rename the field")
+
     @property
     def priority(self) -> int:
         """esper sets this on a processor that is added to it directly. A `World` uses `phase`."""

@@ -37,6 +37,11 @@ class World:
     Each world has its own esper context, so any number can live in one process.
     """
 
+    seed: int
+    #: Ticks completed. It goes up just before OBSERVE, so observers see the new number.
+    tick: int
+    renderer: Renderer | None
+
     def __init__(
         self,
         systems: Iterable[esper.Processor] = (),
@@ -45,10 +50,9 @@ class World:
         seed: int = 0,
     ) -> None:
         self._grid = grid if isinstance(grid, Grid) else Grid.model_validate({"size": grid})
-        self.seed = int(seed)
-        #: Ticks completed. It goes up just before OBSERVE, so observers see the new number.
-        self.tick = 0
-        self.renderer: Renderer | None = None
+        if not 0 <= seed < 2**63:
+            raise ValueError(f"seed must be at least 0 and under 2**63, not {seed}")
+        self.seed, self.tick, self.renderer = int(seed), 0, None
         self._scene: Scene | None = None
         self._context = Context()
         self._tables: dict[str, Table] = {}
@@ -187,9 +191,13 @@ class World:
             for swarm in swarms:
                 swarm._begin_tick(any(system.takes(swarm) for system in bursting))
             esper.process(self)
+        except BaseException:
+            for table in self._tables.values():
+                table.forget_changes()
+            raise
         finally:
             self._swarms_in_tick, self._drawer, self._rng = None, "", None
-        for swarm in swarms:  # so that nothing an observer queued is pending between ticks
+        for swarm in self.swarms:  # so that nothing an observer queued is pending between ticks
             swarm._commit()
 
     def _commit(self) -> None:

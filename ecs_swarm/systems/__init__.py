@@ -1,4 +1,4 @@
-"""The built-in systems. They use the plugin API and nothing more."""
+"""The built-in systems. They are scheduled, configured and saved just as plugins are."""
 
 from ecs_swarm.systems.boids import Boids
 from ecs_swarm.systems.chase import Chase

@@ -14,7 +14,8 @@ class Movement(CoreSystem):
             kernels.threads.by_rows(kernels.motion.move, tuple(columns), world.grid.geometry)
 
     def constrain(self, world: World) -> None:
-        """The boundary also holds for moves that other systems made, after or instead of this."""
-        if [system.phase for system in world.systems].count(Phase.MOVE) > 1:
+        """The boundary also holds for other systems' moves, and walls for plugins' newborns."""
+        moved = [system.phase for system in world.systems].count(Phase.MOVE) > 1
+        if moved or (world.grid.boundary == "contain" and world._pipeline.has_plugins):
             for swarm in world.swarms:
                 world.grid.confine(swarm[Position])
