@@ -76,6 +76,7 @@ def test_a_broken_save_shows_its_error_while_the_last_good_scene_goes_on(file, o
     good = Path(file).read_text()
     write(file, good.replace(old, new))
     take_up_the_save(live)
+    take_up_the_save(live)  # people save twice
     while live.world.tick < 3:
         live.advance()
     assert message in live.error and live.world.swarm("fish")["Age"].tolist() == [3] * 100

@@ -13,6 +13,7 @@ from helpers import (
     lines_in,
     posix_only,
     program,
+    python,
     scene_data,
     started,
     wait_for,
@@ -104,3 +105,21 @@ def test_a_full_disk_gets_a_clear_message_and_keeps_what_was_written(flag, name)
     assert {path.name for path in Path().iterdir()} <= {name, "c.npz"}
     if flag == "--metrics":
         assert Path(name).read_text().endswith("\n")
+
+
+@posix_only
+def test_a_recording_stays_readable_wherever_the_disk_fills():
+    write("scene.json", scene_data(count=20))
+    counts = python("""
+        import resource, gsd.hoomd
+        from ecs_swarm import RunError, run
+        run("scene.json", 1)
+        for size in range(12_000, 130_000, 1500):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+            try:
+                run("scene.json", record=f"{size}.gsd")
+            except RunError:
+                print(sum(frame.particles.N == 20 for frame in gsd.hoomd.open(f"{size}.gsd")))
+    """)
+    counts = list(map(int, counts.split()))
+    assert len(counts) == 79 and counts == sorted(counts) and counts[0] > 0

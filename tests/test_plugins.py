@@ -95,12 +95,14 @@ def test_its_parameters_are_validated_listed_and_in_the_schema(cli):
         load_scene(scene, {"systems.0.factr": 1})
 
 
-def test_two_files_of_one_name_do_not_clash():
-    write("a/rule.py", IMPORTS + BRAKE)
-    write("b/rule.py", IMPORTS + BRAKE.replace("Brake", "Drag"))
+def test_two_files_of_one_name_do_not_clash_and_nor_do_their_helpers():
+    for folder, name, factor in (("a", "Brake", 0.5), ("b", "Drag", 0.25)):
+        write(f"{folder}/helper.py", f"FACTOR = {factor}")
+        code = BRAKE.replace("Brake", name).replace("0.5", "helper.FACTOR")
+        write(f"{folder}/rule.py", f"import helper\n{IMPORTS}{code}")
     plugins = {"plugins": ["a/rule.py", "b/rule.py"]}
     data = scene_data({"type": "Brake"}, {"type": "Drag"}, speed=1, top=plugins)
-    assert speed_after_a_tick(write("scene.json", data)) == 0.25
+    assert speed_after_a_tick(write("scene.json", data)) == 0.125
 
 
 @pytest.mark.parametrize(
@@ -111,6 +113,8 @@ def test_two_files_of_one_name_do_not_clash():
         ("import no_such_thing", "line 3: failed to load: ModuleNotFoundError"),
         ("raise SystemExit(3)", "failed to load: SystemExit"),
         (BRAKE.replace("factor", "targets"), "Brake.targets would hide System.targets"),
+        ("class A(System): adds = Velocity", "A.adds must be a tuple of component classes"),
+        ("class A(esper.Processor): phase = 'MOVE'", "A.phase must be a Phase"),
         (None, "there is no file"),
     ],
 )
@@ -127,6 +131,7 @@ def test_a_plugin_that_cannot_load_is_bad_input(cli, code, message):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
+        ("raise SystemExit(0)", "Faulty failed at tick 3: SystemExit"),
         ("1 / 0", "Faulty failed at tick 3: ZeroDivisionError"),
         ("fish[Position][0] = np.nan", "Faulty wrote NaN to Position of swarm 'fish' at tick 3"),
         ("fish[Influence][0] = np.inf", "Faulty wrote infinity to Influence"),
@@ -214,7 +219,6 @@ def test_random_numbers_repeat_and_differ_by_listing_tick_and_seed():
 @pytest.mark.parametrize("by", ["declaring", "subclassing"])
 def test_a_plugin_replaces_a_core_system_for_its_swarms(by):
     class Stay(System if by == "declaring" else Movement):
-        phase = Phase.MOVE
         replaces = Movement if by == "declaring" else None
 
         def process(self, world):
@@ -223,6 +227,7 @@ def test_a_plugin_replaces_a_core_system_for_its_swarms(by):
     fish = placed([0, 0, 0], [1, 0, 0], Stay(swarms=["fish"]), speed=1)
     others = fish.world.add_swarm("others", Position([0, 0, 0]), Direction([1, 0, 0]), speed=1)
     fish.world.step()
+    assert Stay.phase is Phase.MOVE
     assert (fish[Position][0, 0], others[Position][0, 0]) == (0, 1)
 
 

@@ -140,6 +140,14 @@ def test_plot_charts_metrics_over_time(states):
     assert {(31, 119, 180), (255, 127, 14)} <= colors  # a line for each swarm
 
 
+def test_an_unfinished_last_frame_is_left_out(states):
+    with gsd.fl.open("r.gsd", "r+") as file:
+        file.write_chunk("configuration/step", np.array([15], np.uint64))
+        file.end_frame()
+    export("r.gsd", "o.csv")
+    assert pd.read_csv("o.csv").tick.max() == 12
+
+
 def of_version_2(path):
     with gsd.fl.open(str(path), "w", "ecs_swarm", "hoomd", [1, 4]) as file:
         file.write_chunk("log/ecs_swarm/version", np.array([2], np.uint32))

@@ -83,6 +83,8 @@ def test_failed_runs_are_reported_and_lose_no_others(cli, scene):
         ("--vary grid.size=5,6", "grid.size=6: grid.size: must be odd"),
         ("--vary systems.Noise.sigm=1", "did you mean 'sigma'"),
         ("--vary seed=1,2 --replicates 500001", "1,000,000"),
+        ("--vary systems.Noise.sigma=1 --vary systems.0.sigma=2", "the same field"),
+        ("--vary swarms.0.count=1.000,2.000", "1.000 is ambiguous"),
         ("--burn-in 10", "lower --burn-in"),
     ],
 )

@@ -1,6 +1,7 @@
 """Trajectories as GSD files in the HOOMD schema."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -69,9 +70,13 @@ class Recorder:
             f"{EXTRA}id": joined([swarm.ids for swarm in swarms], np.int64),
         }
         for name, kind in self._scalars.items():
-            columns = [s[name] if name in s else np.full(len(s), np.nan) for s in swarms]
+            columns = [
+                s[name] if name in s and s[name].ndim == 1 else np.full(len(s), np.nan)
+                for s in swarms
+            ]
             chunks[EXTRA + name] = joined(columns, np.promote_types(kind.dtype, np.float32))
         with writing(self._path):
+            self._check_room_for_index(chunks)
             for name, values in chunks.items():
                 self._file.write_chunk(name, values)
             self._file.end_frame()
@@ -80,6 +85,20 @@ class Recorder:
     def close(self) -> None:
         with writing(self._path):
             self._file.close()
+
+    def _check_room_for_index(self, chunks: dict[str, Array]) -> None:
+        """gsd ruins a file if the disk fills just as it doubles its index, so try that first."""
+        with Path(self._file.name).open("r+b", buffering=0) as raw:
+            slots = int.from_bytes(raw.read(24)[16:], "little")
+            needed = (self._file.nframes + 2) * len(chunks)
+            if needed >= slots:
+                end = raw.seek(0, os.SEEK_END)
+                room = sum(values.nbytes for values in chunks.values()) + 4 * 32 * needed
+                try:
+                    while room > 0:
+                        room -= raw.write(bytes(min(room, 2**16)))
+                finally:
+                    raw.truncate(end)
 
 
 @dataclass(frozen=True)
@@ -109,8 +128,10 @@ class Recording:
                     "upgrade ecs_swarm"
                 )
             self.scene_data = json.loads(self._chunk(0, "log/ecs_swarm/scene").tobytes())
+            names, last = self._file.find_matching_chunk_names(EXTRA), self._file.nframes - 1
+            # These are a frame's last chunks, which a full disk may have left out.
+            self._length: int = last + all(self._file.chunk_exists(last, name) for name in names)
             self[len(self) - 1]  # a file that is cut short fails now, not after an hour's work
-            names = self._file.find_matching_chunk_names(EXTRA)
             self.scalars = [name.removeprefix(EXTRA) for name in names if name != f"{EXTRA}id"]
 
     def scene(self, overrides: Mapping[str, object] | None = None) -> Scene:
@@ -120,7 +141,7 @@ class Recording:
         return unpack(packed, str(self.path), overrides, colorings=self.scalars)
 
     def __len__(self) -> int:
-        return int(self._file.nframes)
+        return self._length
 
     def __getitem__(self, frame: int) -> tuple[int, list[Snapshot]]:
         """A frame's tick and swarms."""

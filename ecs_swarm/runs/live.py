@@ -24,7 +24,8 @@ class Live:
         #: Set it when the scene's file or a plugin has been saved.
         self.saved = threading.Event()
         self._remaining, self._keeper, self._stop = ticks, keeper, stop
-        self._fallback: Scene | None = None
+        #: The scenes before each reload, to go back to.
+        self._earlier: list[Scene] = []
 
     @property
     def finished(self) -> bool:
@@ -34,12 +35,12 @@ class Live:
         try:
             self.world.step()
         except RunError as failure:
-            if self._fallback is None:
+            if not self._earlier:
                 raise
             # An edit that fails only when it runs is as broken as one that doesn't load.
             log.error(str(failure), exc_info=failure.__cause__)
-            self._adopt(self._fallback)
-            self._fallback, self.error = None, str(failure)
+            self._adopt(self._earlier.pop())
+            self.error = str(failure)
             return
         self._keeper.after_tick(self.world)
         if self._remaining is not None:
@@ -52,18 +53,19 @@ class Live:
         if not self.saved.is_set():
             return False
         self.saved.clear()
-        last_good = self.scene
+        previous = self.scene
         try:
             self._adopt(reload(self.scene))
             for swarm in self.world.swarms:
                 swarm.metrics()  # a broken hook would otherwise end the run when it is next called
         except (InputError, RunError) as error:
-            if self.scene is not last_good:
-                self._adopt(last_good)
+            if self.scene is not previous:
+                self._adopt(previous)
             self.error = str(error)
             log.error(self.error)
         else:
-            self._fallback, self.error = last_good, ""
+            self._earlier.append(previous)
+            self.error = ""
             log.info(f"Reloaded {self.scene._path}")
         return True
 

@@ -11,7 +11,7 @@ from ecs_swarm.runs.interrupts import deferred_interrupt
 from ecs_swarm.runs.keeper import Keeper
 from ecs_swarm.runs.live import Live
 from ecs_swarm.runs.options import Outputs
-from ecs_swarm.runs.showing import play
+from ecs_swarm.runs.showing import check_size_early, play
 from ecs_swarm.scene.loading import PathLike, load_scene
 from ecs_swarm.scene.scene import Scene
 from ecs_swarm.scene.watching import Watcher
@@ -74,6 +74,8 @@ def _run(
     wanted = Outputs.checked(outputs)
     wanted.check([*inputs, *scene.files], ticks)
     if world is None:
+        if wanted.pictures:
+            check_size_early(scene)
         world = scene.build()
     world._scene = world._scene or scene
     with deferred_interrupt() as stop, ExitStack() as stack:

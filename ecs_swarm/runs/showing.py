@@ -1,7 +1,7 @@
 """Plays a source to its end: in a window or not, with pictures or without."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from ecs_swarm.io.files import atomically
@@ -9,11 +9,22 @@ from ecs_swarm.io.video import Encoder
 from ecs_swarm.render.startup import load_arcade
 from ecs_swarm.runs.options import Pictures
 from ecs_swarm.runs.progress import progress_bar
+from ecs_swarm.scene.scene import Scene
 
 if TYPE_CHECKING:
     from ecs_swarm.render.driver import Source
     from ecs_swarm.render.studio import Studio
     from ecs_swarm.render.window import Window
+
+
+def check_size_early(scene: Scene) -> None:
+    """Ask the driver about a very large picture before the particles are allocated."""
+    if max(scene.view.size) > 4096:
+        load_arcade()
+        from ecs_swarm.render.studio import Studio
+
+        with closing(Studio(scene.build_empty(), scene.view)) as studio:
+            studio.painter.check_size(scene.view.size)
 
 
 def play(

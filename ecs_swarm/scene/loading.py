@@ -53,6 +53,8 @@ def load_scene(
     lists everything that is wrong.
     """
     path = find_scene(scene)
+    if command := {".gsd": "replay", ".npz": "resume"}.get(path.suffix.lower()):
+        raise InputError(f"{path}: it is not a scene: open it with `ecs-swarm {command}`")
     data, catalog = read_json(path), Catalog(path.absolute().parent)
     if not isinstance(data, dict):
         raise InputError(f'{path}: a scene is an object, as in {{"swarms": [...]}}')

@@ -4,13 +4,14 @@ import json
 from typing import Any
 
 from ecs_swarm.core.errors import InputError, suggest
+from ecs_swarm.scene.reading import Location, parse_float
 from ecs_swarm.scene.scene import CORE
 
 
 def parse_value(text: str) -> Any:
     """JSON if it is JSON, and otherwise text, so that `wrap` needs no quotes."""
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=parse_float)
     except (ValueError, RecursionError):
         return text
 
@@ -21,9 +22,10 @@ def parse_values(text: str) -> list[Any]:
     return values if isinstance(values, list) else [parse_value(v.strip()) for v in text.split(",")]
 
 
-def override(data: dict[str, Any], path: str, value: Any) -> None:
-    """Set a value. A list's entry is chosen by its number, its `name` or its `type`."""
+def override(data: dict[str, Any], path: str, value: Any) -> Location:
+    """Set a value, and say where. A list's entry is chosen by its number, `name` or `type`."""
     node: Any = data
+    location: Location = ()
     steps = path.split(".")
     for depth, step in enumerate(steps):
         above = ".".join(steps[:depth])
@@ -34,12 +36,14 @@ def override(data: dict[str, Any], path: str, value: Any) -> None:
             key = _index(node, step, f"cannot set {path}: {above}")
         elif not isinstance(node, dict):
             raise InputError(f"cannot set {path}: {above} is a single value; set it whole")
+        location = (*location, key)
         if depth == len(steps) - 1:
             node[key] = value
         else:
             if isinstance(node, dict) and node.get(key) is None:
                 node[key] = [] if step in ("systems", "swarms", "plugins") else {}
             node = node[key]
+    return location
 
 
 def _labels(entries: list[Any]) -> list[Any]:
@@ -62,5 +66,5 @@ def _index(entries: list[Any], step: str, owner: str) -> int:
     if step not in labels:
         known = [label for label in labels if isinstance(label, str)]
         advice = suggest(step, [*map(str, range(len(entries))), *known])
-        raise InputError(f"{owner} has no entry {step!r}; {advice}")
+        raise InputError(f"{owner} has no entry {step!r} to change; {advice}")
     return labels.index(step)

@@ -134,7 +134,7 @@ def _run(file: PluginFile) -> ModuleType:
     sys.modules[module.__name__] = module  # pydantic and dataclasses look classes up there
     lines = file.source.splitlines(keepends=True)
     linecache.cache[file.path] = (len(file.source), None, lines, file.path)  # for tracebacks
-    with _importing_from(path.parent):
+    with _importing_from(path.parent), _own_helpers(path.parent):
         exec(compile(file.source, file.path, "exec", dont_inherit=True), vars(module))
     return module
 
@@ -147,6 +147,26 @@ def _importing_from(*folders: Path) -> Iterator[None]:
     finally:
         for folder in folders:
             sys.path.remove(str(folder))
+
+
+#: The modules that plugins have imported from their own folders: each one's file and its age.
+_helpers: dict[str, tuple[Path, int]] = {}
+
+
+@contextmanager
+def _own_helpers(folder: Path) -> Iterator[None]:
+    """Keep a plugin from getting another folder's `helper.py`, or its own as it was before."""
+    for name, (file, age) in list(_helpers.items()):
+        if not (file.parent == folder and file.exists() and file.stat().st_mtime_ns == age):
+            del _helpers[name]
+            sys.modules.pop(name, None)
+    before = set(sys.modules)
+    try:
+        yield
+    finally:
+        for name in sys.modules.keys() - before:
+            if (file := folder / f"{name}.py").is_file():
+                _helpers[name] = file, file.stat().st_mtime_ns
 
 
 def _processors_in(module: ModuleType) -> Iterable[type[esper.Processor]]:

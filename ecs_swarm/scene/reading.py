@@ -48,7 +48,7 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: it is over the limit of 4 MB for a scene: is it the right file?")
     too_deep = InputError(f"{path}: it is nested over the limit of {DEEPEST} levels: flatten it")
     try:
-        data = json.loads(content, object_pairs_hook=Entries, parse_float=_number)
+        data = json.loads(content, object_pairs_hook=Entries, parse_float=parse_float)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{path}: {where}: {_cause(error)}") from None
@@ -75,7 +75,7 @@ def _containers(node: Any, location: Location = ()) -> Iterator[tuple[Location, 
                 yield from _containers(child, (*location, key))
 
 
-def _number(text: str) -> float:
+def parse_float(text: str) -> float:
     ambiguous = text.endswith(".000") and len(text) <= 7 and text[0] != "0"
     return Thousands(text) if ambiguous else float(text)
 

@@ -33,13 +33,13 @@ def measure(swarm: Swarm) -> dict[str, float]:
     sums = quadrants.table("sums", (4,), np.float64)
     kernels.quadrants.sum_headings(quadrants.slot, direction, sums)
     lengths = np.sqrt(np.einsum("ij,ij->i", sums[:, :3], sums[:, :3]))
-    metrics: dict[str, float] = {
+    metrics: dict[str, float] = {  # a float32 heading may be a hair longer than 1
         "count": len(swarm),
-        "polarization": hypot(*drift) / count,
-        "milling": hypot(*spin) / count,
+        "polarization": min(hypot(*drift) / count, 1.0),
+        "milling": min(hypot(*spin) / count, 1.0),
         "gyration_radius": sqrt(squares / count),
         "occupied_quadrants": int(np.count_nonzero(sums[:, 3])),
-        "local_order": float(lengths.sum()) / count,
+        "local_order": min(float(lengths.sum()) / count, 1.0),
         "mean_speed": float(swarm[Velocity].sum(dtype=float)) / count,
         **{f"centroid_{axis}": float(value) for axis, value in zip("xyz", middle)},
     }

@@ -21,7 +21,7 @@ def is_built_in(system: System) -> bool:
     return type(system).__module__.startswith("ecs_swarm.")
 
 
-def blame(system: System, tick: int, error: Exception) -> RunError:
+def blame(system: System, tick: int, error: BaseException) -> RunError:
     name = type(system).__name__
     return RunError(f"{name} failed at tick {tick}: {type(error).__name__}: {error}")
 
@@ -47,7 +47,7 @@ class Stage(esper.Processor):
             self._action(world)
         except (MemoryError, RunError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise blame(self.system, world.tick, error) from error
         if not self._trusted:
             self._check_columns(world)

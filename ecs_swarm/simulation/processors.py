@@ -44,7 +44,9 @@ def _adapter(kind: type[esper.Processor], fields: dict[str, Any]) -> type[PlainP
     )
     adapter.processor_class = kind
     for option in ("phase", "adds", "replaces", "bursts"):
-        setattr(adapter, option, getattr(kind, option, getattr(System, option)))
+        if hasattr(kind, option):
+            setattr(adapter, option, getattr(kind, option))
+    adapter.__pydantic_init_subclass__()  # again, now that it has them
     return adapter
 
 

@@ -52,7 +52,7 @@ class System(Settings, esper.Processor):
     phase: ClassVar[Phase] = Phase.ADJUST
     #: Components that its swarms get.
     adds: ClassVar[tuple[type[Component], ...]] = ()
-    #: A core system that leaves this one's swarms alone.
+    #: A core system that leaves this one's swarms alone. It sets the default phase.
     replaces: ClassVar[type[System] | None] = None
     #: True if it raises `Velocity` for one tick at a time. Its swarms then start each tick at
     #: their cruising speed.
@@ -65,8 +65,18 @@ class System(Settings, esper.Processor):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Name the usual slips where the class is defined."""
+        own = cls.__name__
         for name in cls.model_fields.keys() & vars(System):
-            raise TypeError(f"{cls.__name__}.{name} would hide System.{name}: rename the field")
+            raise TypeError(f"{own}.{name} would hide System.{name}: rename the field")
+        if not isinstance(cls.adds, tuple | list) or not all(
+            isinstance(kind, type) and issubclass(kind, Component) for kind in cls.adds
+        ):
+            raise TypeError(f"{own}.adds must be a tuple of component classes, as in (Energy,)")
+        if vars(cls).get("replaces") and "phase" not in vars(cls):
+            cls.phase = vars(cls)["replaces"].phase
+        if not isinstance(cls.phase, Phase):
+            raise TypeError(f"{own}.phase must be a Phase, as in Phase.MOVE")
 
     @property
     def priority(self) -> int:
