@@ -57,7 +57,7 @@ class Recorder:
         names = [swarm.name.encode() + b"\0" for swarm in swarms] or [b"A\0"]
         counts = [len(swarm) for swarm in swarms]
         types = np.array(names, f"S{max(map(len, names))}").view(np.int8).reshape(len(names), -1)
-        chunks = {
+        chunks: dict[str, Array] = {
             "configuration/step": np.array([world.tick], np.uint64),
             "configuration/box": np.array([*world.grid.size, 0, 0, 0], np.float32),
             "particles/N": np.array([sum(counts)], np.uint32),
