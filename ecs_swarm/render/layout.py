@@ -67,6 +67,7 @@ class Layout:
             card = hud.table(status.particle, 230, *style)
             self._place("particle", card, max(right - card.width, MARGIN), MARGIN)
         if "help" in self.shown:
+            self.placed.clear()  # their text would show through it
             card = hud.help_card(self._keys, size, *style)
             self._place("help", card, (size[0] - card.width) / 2, (size[1] - card.height) / 2)
         notice = self._notice if perf_counter() < self._notice_until else ""
