@@ -2,10 +2,8 @@
 
 from typing import Literal
 
-from pydantic import field_validator
-
 from ecs_swarm.components.shapes import Region
-from ecs_swarm.core.settings import HUGE, Settings, Vector, setting
+from ecs_swarm.core.settings import HUGE, Heading, Settings, setting
 
 Body = Literal["fish", "bird", "triangle", "point"]
 
@@ -19,17 +17,10 @@ class Traits(Settings):
         None, ge=0, le=180, unit="degrees/tick", about="The sharpest turn. Default: no limit."
     )
     spawn: Region | None = setting(None, about="Where particles start. Default: the whole grid.")
-    heading: Vector | None = setting(
+    heading: Heading | None = setting(
         None, unit="direction", about="The way that all start out. Default: each at random."
     )
     shape: Body = setting("fish", about="The drawn body.")
     color: str | None = setting(
         None, pattern=r"^#[0-9a-fA-F]{6}$", about="Written as #rrggbb. Default: from the theme."
     )
-
-    @field_validator("heading")
-    @classmethod
-    def _points_somewhere(cls, heading: Vector | None) -> Vector | None:
-        if heading is not None and not any(heading):
-            raise ValueError("points nowhere: write a direction such as [1, 0, 0]")
-        return heading

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_core import PydanticUndefined
 
 #: The bound on lengths, speeds and weights. It keeps their products far from float32's overflow.
@@ -12,6 +20,15 @@ HUGE = 1e6
 
 Coordinate = Annotated[float, Field(ge=-HUGE, le=HUGE)]
 Vector = tuple[Coordinate, Coordinate, Coordinate]
+
+
+def _points_somewhere(vector: Vector) -> Vector:
+    if not any(vector):
+        raise ValueError("points nowhere: write a direction such as [1, 0, 0]")
+    return vector
+
+
+Heading = Annotated[Vector, AfterValidator(_points_somewhere)]
 
 
 class Thousands(float):

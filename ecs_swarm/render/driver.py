@@ -100,7 +100,7 @@ class Driver:
 
     def redraw(self) -> None:
         self._adopt_world()
-        self.wants_frame, self._stale, self._ticking = True, False, False
+        self.wants_frame, self._stale = True, False
         self.source.world.draw()
 
     def start(self) -> None:

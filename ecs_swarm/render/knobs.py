@@ -60,9 +60,9 @@ class Knobs:
         for place, system in enumerate(world.systems):
             own = [name for name in type(system).model_fields if name not in ("swarms", "enabled")]
             if own or not isinstance(system, CoreSystem):
-                label = ": ".join(
-                    filter(None, (type(system).__name__, ", ".join(system.swarms or ())))
-                )
+                label = type(system).__name__
+                if system.swarms:
+                    label += f": {', '.join(system.swarms)}"
                 title = Knob(
                     place, "enabled", label, system.enabled, (False, True), is_heading=True
                 )

@@ -48,10 +48,9 @@ class Panel:
             y = 4 + ROW * row - self._scroll
             if -ROW < y < card.height:
                 # A held slider follows the pointer at once, even while a slow tick runs.
-                held = self.held or knob
-                _draw(
-                    card, held if (held.owner, held.label) == (knob.owner, knob.label) else knob, y
-                )
+                if self.held and (self.held.owner, self.held.label) == (knob.owner, knob.label):
+                    knob = self.held
+                _draw(card, knob, y)
         if full > card.height:
             share = card.height / full
             card.box(WIDTH - 5, self._scroll * share, 3, card.height * share, card.faded(0.5), 1)

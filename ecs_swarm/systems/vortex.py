@@ -1,11 +1,10 @@
 import numpy as np
-from pydantic import field_validator
 
 from ecs_swarm import kernels
 from ecs_swarm.components.grid import MIDDLE
 from ecs_swarm.components.particle import Position
 from ecs_swarm.core.arrays import unit
-from ecs_swarm.core.settings import HUGE, Vector, setting
+from ecs_swarm.core.settings import HUGE, Heading, Vector, setting
 from ecs_swarm.simulation.system import Phase, System
 from ecs_swarm.simulation.world import World
 
@@ -19,7 +18,7 @@ class Vortex(System):
     phase = Phase.MOVE
 
     center: Vector = setting(MIDDLE, unit="quadrants", about="A point on its axis.")
-    axis: Vector = setting(
+    axis: Heading = setting(
         (0.0, 1.0, 0.0), unit="direction", about="Its axis. A 2D world uses its flat axis."
     )
     radius: float = setting(4, ge=1e-3, le=HUGE, unit="quadrants", about="The core's radius.")
@@ -30,13 +29,6 @@ class Vortex(System):
         unit="quadrants/tick",
         about="The flow at the core's rim: anticlockwise seen from the axis's tip, if positive.",
     )
-
-    @field_validator("axis")
-    @classmethod
-    def _points_somewhere(cls, axis: Vector) -> Vector:
-        if not any(axis):
-            raise ValueError("points nowhere: write a direction such as [0, 1, 0]")
-        return axis
 
     def process(self, world: World) -> None:
         flat = 1.0 - world.grid.free
