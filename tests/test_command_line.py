@@ -54,6 +54,7 @@ def test_a_name_is_not_markup_in_the_summary(cli):
     [
         ("", "SCENE"),
         ("swep ocean", "did you mean 'sweep'"),
+        ("a.json b.json", "unrecognized arguments: b.json"),
         ("ocaen", "did you mean 'ocean'"),
         ("ocean --tiks 5", "did you mean '--ticks'"),
         ("ocean --ticks -1", "ticks: should be greater than or equal to 0"),

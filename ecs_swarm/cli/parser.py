@@ -34,7 +34,7 @@ class Parser(ArgumentParser):
 def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     """The command's name, and the flags that were given. A scene alone is the `run` command."""
     command = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "run"
-    if command == "run" and len(arguments) > 1 and not any(a[:1] == "-" for a in arguments[:2]):
+    if command == "run" and arguments[1:] and arguments[0].isalpha() and arguments[1][:1] != "-":
         advice = "a scene needs none" if arguments[0] == "run" else suggest(arguments[0], COMMANDS)
         raise InputError(f"ecs-swarm: there is no command {arguments[0]!r}; {advice}")
     others = "".join(f"\n  {name:8}{about}" for name, about in COMMANDS.items())

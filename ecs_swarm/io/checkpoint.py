@@ -103,13 +103,13 @@ def _restored(
             (name, archive[f"{number}/{place}/default"], archive[f"{number}/{place}"])
             for place, name in enumerate(columns)
         ]
-        _fill(swarm, archive[f"{number}/ids"].astype(np.int64), stored)
+        _fill(swarm, archive[f"{number}/ids"].astype(np.int64), stored, path)
         if swarm.traits.speed != saved[number]["speed"]:
             swarm[Velocity] = swarm.traits.speed
     return world
 
 
-def _fill(swarm: Swarm, ids: Array, stored: list[tuple[str, Any, Array]]) -> None:
+def _fill(swarm: Swarm, ids: Array, stored: list[tuple[str, Any, Array]], path: str) -> None:
     """Match stored columns to the swarm's by name. Any others wait for their class to appear."""
     unfilled = [type(column) for column in swarm._table.columns()]
     rows: dict[type[Component], Array] = {}
@@ -123,7 +123,10 @@ def _fill(swarm: Swarm, ids: Array, stored: list[tuple[str, Any, Array]]) -> Non
         if len(values) != len(ids):
             raise ValueError(name)
         if values.shape[1:] != kind.shape:
-            raise InputError(f"{name} was saved with shape {values.shape[1:]}, not {kind.shape}")
+            raise InputError(
+                f"{path}: {name} was saved with shape {values.shape[1:]}, not {kind.shape}: "
+                "resume with the plugin that saved it"
+            )
         rows[kind] = kind(values).values
     if Influence in rows:
         swarm.column(Influence).overwrite()
